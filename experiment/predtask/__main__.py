@@ -1,0 +1,3 @@
+from predtask.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""From recordings and tables to fitted models and statistics."""

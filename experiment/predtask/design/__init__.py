@@ -1,0 +1,1 @@
+"""From a protocol and a slot to a schedule."""

@@ -1,0 +1,114 @@
+"""The schedule of the prediction and practice runs."""
+
+import math
+from dataclasses import dataclass
+
+from predtask.design.layout import Place, control_places
+from predtask.design.orders import Twins
+from predtask.design.plan import Plan, PlannedTrial, milliseconds
+from predtask.design.protocol import PotRuns, Protocol, ScannedPotRuns
+from predtask.errors import Refusal
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictionPlan(PlannedTrial):
+    block: int
+    pot: str
+    sd: float
+    ev: int
+    reward: int
+    control: bool
+    start: int
+    cue_onset: float
+    scale_onset: float
+    delay_onset: float
+    outcome_onset: float
+
+
+def schedule(plan: Plan, task: str = "prediction") -> list[list[PredictionPlan]]:
+    twins = Twins.of(plan, task)
+    layout = twins.layouts[plan.slot]
+    if plan.tuning and task == "prediction":
+        orders = {pot: list(rewards) for pot, rewards in plan.tuning.orders.items()}
+        jitters = [list(run) for run in plan.tuning.jitters]
+    else:
+        orders = {pot: twins.rewards(plan.slot, pot, ranks) for pot, ranks in twins.random_ranks().items()}
+        jitters = [random_jitters(plan, task, run, len(places)) for run, places in enumerate(layout, start=1)]
+    controls = control_places(plan, task, layout)
+    return [
+        _run(plan, task, run, places, control, orders, gaps)
+        for run, (places, control, gaps) in enumerate(zip(layout, controls, jitters, strict=True), start=1)
+    ]
+
+
+def jitter_limits(protocol: Protocol, task: str, trials: int) -> tuple[list[tuple[int, int]], float]:
+    """In ms: the shortest and longest of each fixation, then of each delay, and the most that they may add up to."""
+    rules: PotRuns = getattr(protocol, task)
+    spans = [(milliseconds(low), milliseconds(high)) for low, high in [rules.fixation] * trials + [rules.delay] * trials]
+    if not isinstance(rules, ScannedPotRuns):
+        return spans, math.inf
+    times, scanner = protocol.trial, protocol.scanner
+    fixed = trials * sum(map(milliseconds, (times.cue, times.response, times.outcome))) + milliseconds(scanner.tail)
+    budget = milliseconds(rules.volumes * scanner.tr) - fixed
+    shortest = sum(low for low, _ in spans)
+    if shortest > budget:
+        needed = math.ceil((fixed + shortest) / 1000 / scanner.tr)
+        raise Refusal(
+            f"protocol.toml: {trials} trials and the tail need at least {needed} volumes, but `{task}.volumes` is "
+            f"{rules.volumes}. Raise it, or shorten `fixation` and `delay`."
+        )
+    return spans, budget
+
+
+def random_jitters(plan: Plan, task: str, run: int, trials: int) -> list[int]:
+    """Uniform draws; where they would overrun the scan, all shrink in proportion towards their shortest."""
+    spans, budget = jitter_limits(plan.protocol, task, trials)
+    draws = plan.draws(task, "jitter", run)
+    extras = [draws.integer(0, high - low) for low, high in spans]
+    room, drawn = budget - sum(low for low, _ in spans), sum(extras)
+    if drawn > room:
+        extras = [extra * int(room) // drawn for extra in extras]
+    return [low + extra for (low, _), extra in zip(spans, extras, strict=True)]
+
+
+def _run(
+    plan: Plan,
+    task: str,
+    run: int,
+    places: list[Place],
+    control: set[Place],
+    orders: dict[str, list[int]],
+    jitters: list[int],
+) -> list[PredictionPlan]:
+    times = plan.protocol.trial
+    starts = plan.draws(task, "start", run)
+    trials = []
+    end = 0
+    for index, place in enumerate(places):
+        pot = plan.protocol.pots[place.pot]
+        fixation = end
+        cue = fixation + jitters[index]
+        scale = cue + milliseconds(times.cue)
+        delay = scale + milliseconds(times.response)
+        outcome = delay + jitters[len(places) + index]
+        end = outcome + milliseconds(times.outcome)
+        trials.append(
+            PredictionPlan(
+                run=run,
+                trial=index + 1,
+                block=place.block,
+                pot=pot.name,
+                sd=pot.sd,
+                ev=pot.ev,
+                reward=orders[pot.name][place.position],
+                control=place in control,
+                start=starts.integer(0, plan.protocol.scale),
+                fixation_onset=fixation / 1000,
+                cue_onset=cue / 1000,
+                scale_onset=scale / 1000,
+                delay_onset=delay / 1000,
+                outcome_onset=outcome / 1000,
+                end=end / 1000,
+            )
+        )
+    return trials

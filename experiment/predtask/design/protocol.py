@@ -1,0 +1,106 @@
+"""The protocol: every number of the experiment, read from conditions/."""
+
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from predtask.design.pots import Combination, Pot, read_pairs, read_pots
+from predtask.files.settings import Settings, load
+
+
+def _rising(span: tuple[float, float]) -> tuple[float, float]:
+    if span[0] > span[1]:
+        raise ValueError("the shortest time must come first. Swap the two.")
+    return span
+
+
+Seconds = Annotated[float, Field(ge=0.01, le=600)]
+Span = Annotated[tuple[Seconds, Seconds], AfterValidator(_rising)]
+Money = Annotated[Decimal, Field(ge=0, le=10**6, decimal_places=2), AfterValidator(lambda amount: round(amount, 2))]
+
+
+class Scanning(Settings):
+    tr: Seconds
+    tail: float = Field(ge=0, le=600)
+
+
+class TrialTimes(Settings):
+    cue: Seconds
+    response: Seconds
+    outcome: Seconds
+
+
+class OrderRules(Settings):
+    outliers: int = Field(ge=0, le=100)
+    max_correlation: float = Field(gt=0, le=1)
+
+
+class PotRuns(Settings):
+    fixation: Span
+    delay: Span
+    control_share: float = Field(ge=0, le=1)
+    counterbalance_runs: bool
+
+
+class ScannedPotRuns(PotRuns):
+    volumes: int = Field(ge=1, le=100_000)
+
+
+class Band(Settings):
+    within: float = Field(gt=0)
+    amount: Money
+
+
+class Payment(Settings):
+    currency: str = Field(max_length=8)
+    main_share: Decimal = Field(ge=0, le=1000)
+    control_bands: tuple[Band, ...]
+    control_otherwise: Money
+
+
+class Motor(Settings):
+    trials: int = Field(ge=1, le=5000)
+    min_distance: int = Field(ge=0)
+    fixation: Seconds
+    feedback: Seconds
+
+
+class ProtocolFile(Settings):
+    format: Literal[1]
+    seed: int
+    scale: int = Field(ge=10, le=1000)
+    scanner: Scanning
+    trial: TrialTimes
+    order: OrderRules
+    prediction: ScannedPotRuns
+    practice: PotRuns
+    payment: Payment
+    motor: Motor
+
+
+class Protocol(ProtocolFile):
+    pots: dict[str, Pot]
+    pairs: dict[str, tuple[Combination, ...]]
+
+    def differences(self, other: "Protocol") -> list[str]:
+        """The keys whose values differ."""
+        return _differences(self.model_dump(), other.model_dump())
+
+
+def _differences(ours: dict[str, Any], theirs: dict[str, Any]) -> list[str]:
+    keys: list[str] = []
+    for key in ours | theirs:
+        one, other = ours.get(key), theirs.get(key)
+        if isinstance(one, dict) and isinstance(other, dict):
+            keys += [f"{key}.{inner}" for inner in _differences(one, other)]
+        elif one != other:
+            keys.append(key)
+    return keys
+
+
+def load_protocol(conditions: Path) -> Protocol:
+    stated = load(ProtocolFile, conditions / "protocol.toml")
+    pots = read_pots(conditions / "pots.csv", stated.scale)
+    return Protocol(**dict(stated), pots=pots, pairs=read_pairs(conditions / "pairs.csv", pots))

@@ -1,0 +1,36 @@
+"""The one error that users see, and the wording that its messages share."""
+
+import contextlib
+import difflib
+import os
+import sys
+from collections.abc import Iterable
+
+
+class Refusal(Exception):
+    """Bad input or an unsafe request. The message says where, what, and what to do."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The remedy for an unknown name: the nearest known one."""
+    names = list(known)
+    nearest = difflib.get_close_matches(word.lower(), names, n=1, cutoff=0)
+    return f"Did you mean `{nearest[0]}`? Known: {', '.join(names)}." if nearest else "None is known here."
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """Users' text with its control characters disarmed, so that it can't drive a terminal."""
+    return "".join(char if char.isprintable() or char == "\n" else repr(char)[1:-1] for char in text)
+
+
+def say(message: str) -> None:
+    """Tell the operator. A closed terminal must not stop a run from being saved."""
+    try:
+        print(printable(message), file=sys.stderr, flush=True)
+    except OSError:
+        with contextlib.suppress(OSError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())

@@ -1,0 +1,65 @@
+"""TOML settings, checked against a model, with errors of one line."""
+
+import re
+import tomllib
+import typing
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from predtask.errors import Refusal, suggest
+from predtask.files.text import read_text
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+S = TypeVar("S", bound=Settings)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    lines = read_text(path).splitlines()
+    try:
+        return tomllib.loads("\n".join(lines) + "\n")
+    except RecursionError:
+        raise Refusal(f"{path} nests its brackets too deeply. Check that it is the right file.") from None
+    except ValueError as error:
+        number = re.search(r"line (\d+)", str(error))
+        line = f" in `{lines[int(number[1]) - 1].strip()[:60]}`" if number else ""
+        raise Refusal(
+            f"{path}: {error}{line}. Write `key = value`, with a point in decimals and straight quotes around text."
+        ) from None
+
+
+def load(model: type[S], path: Path) -> S:
+    return validate(model, read_toml(path), str(path))
+
+
+def validate(model: type[S], values: dict[str, Any], where: str) -> S:
+    try:
+        return model.model_validate(values)
+    except ValidationError as failure:
+        # A misspelt key also shows as a missing one; the misspelling is the cause.
+        error = min(failure.errors(), key=lambda each: each["type"] != "extra_forbidden")
+    location = error["loc"]
+    key = ".".join(str(part + 1 if isinstance(part, int) else part) for part in location)
+    if error["type"] == "extra_forbidden":
+        problem = f"unknown key `{key}`. {suggest(str(location[-1]), _keys_at(model, location[:-1]))}"
+    elif error["type"] == "missing":
+        problem = f"`{key}` is missing. Add it; `predtask init` writes a complete example."
+    elif error["type"] == "value_error":
+        problem = f"{f'in `{key}`, ' if key else ''}{error['ctx']['error']}"
+    else:
+        problem = f"`{key}` is {str(error['input'])[:40]!r}. {error['msg'].replace('Input should', 'It must')}."
+    raise Refusal(f"{where}: {problem}")
+
+
+def _keys_at(model: Any, location: tuple[int | str, ...]) -> list[str]:
+    for part in location:
+        if hasattr(model, "model_fields"):
+            model = model.model_fields[part].annotation
+        else:
+            model = next(inner for inner in typing.get_args(model) if inner is not str)
+    return list(model.model_fields)

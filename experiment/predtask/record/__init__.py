@@ -1,0 +1,1 @@
+"""Journals and notes on disk, and all that is read from them."""

@@ -1,0 +1,1 @@
+"""The devices: window, pointer, scanner link and emulator, and the one frame loop."""

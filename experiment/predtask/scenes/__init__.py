@@ -1,0 +1,1 @@
+"""What the participant sees, as data, and its painting into pictures."""

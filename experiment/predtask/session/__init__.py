@@ -1,0 +1,1 @@
+"""Leading a participant through runs and visits on a rig."""
