@@ -1,4 +1,4 @@
-"""The one error that users see, and the wording that its messages share."""
+"""The errors that users see, and the wording that their messages share."""
 
 import contextlib
 import difflib
@@ -9,6 +9,10 @@ from collections.abc import Iterable
 
 class Refusal(Exception):
     """Bad input or an unsafe request. The message says where, what, and what to do."""
+
+
+class Interrupted(Exception):
+    """A session was stopped part-way. Its data is kept."""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

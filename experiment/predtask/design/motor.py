@@ -17,7 +17,9 @@ class MotorPlan(PlannedTrial):
 def schedule(plan: Plan) -> list[list[MotorPlan]]:
     motor, scale = plan.protocol.motor, plan.protocol.scale
     if motor.min_distance > scale / 2:
-        raise Refusal("protocol.toml: `motor.min_distance` is over half the scale, so some targets have no start. Lower it.")
+        raise Refusal(
+            "protocol.toml: `motor.min_distance` is over half the scale, so some targets have no start. Lower it."
+        )
     draws = plan.draws("motor")
     targets = draws.shuffled(round(step * scale / max(motor.trials - 1, 1)) for step in range(motor.trials))
     fixation, response, feedback = map(milliseconds, (motor.fixation, plan.protocol.trial.response, motor.feedback))

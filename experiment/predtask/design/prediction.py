@@ -44,7 +44,9 @@ def schedule(plan: Plan, task: str = "prediction") -> list[list[PredictionPlan]]
 def jitter_limits(protocol: Protocol, task: str, trials: int) -> tuple[list[tuple[int, int]], float]:
     """In ms: the shortest and longest of each fixation, then of each delay, and the most that they may add up to."""
     rules: PotRuns = getattr(protocol, task)
-    spans = [(milliseconds(low), milliseconds(high)) for low, high in [rules.fixation] * trials + [rules.delay] * trials]
+    spans = [
+        (milliseconds(low), milliseconds(high)) for low, high in [rules.fixation] * trials + [rules.delay] * trials
+    ]
     if not isinstance(rules, ScannedPotRuns):
         return spans, math.inf
     times, scanner = protocol.trial, protocol.scanner

@@ -1,0 +1,138 @@
+"""Every model fitted to every participant, as tables."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from predtask.analysis.cohort import listed
+from predtask.analysis.comparison import compare
+from predtask.analysis.dataset import Dataset
+from predtask.analysis.jobs import run_jobs
+from predtask.errors import Refusal
+from predtask.files.tsv import Row, write_frame
+from predtask.models.base import Family, Model, Subject
+from predtask.models.fitter import Fit, Fitter, held_out_errors
+from predtask.record.people import natural
+
+FIT_COLUMNS = ["participant", "model", "scope", "n", "k", "log_likelihood", "aic", "bic", "r2"]
+INTERVAL_COLUMNS = ["participant", "model", "parameter", "estimate", "low", "high", "on_bound"]
+
+
+@dataclass
+class SubjectFits:
+    subject: Subject
+    whole: dict[str, Fit] = field(default_factory=dict)  # by model, in scope `all`
+    rows: list[Row] = field(default_factory=list)
+    intervals: list[Row] = field(default_factory=list)
+    left_out: list[tuple[str, str]] = field(default_factory=list)  # a model, and why
+
+    @property
+    def best(self) -> Fit | None:
+        return min(self.whole.values(), key=lambda fit: fit.criteria["bic"], default=None)
+
+
+def fit_subject(family: Family, models: Sequence[Model], intervals: bool, subject: Subject) -> SubjectFits:
+    result = SubjectFits(subject)
+    fitters: dict[str, Fitter] = {}
+    for model in models:
+        if obstacle := family.obstacle(model, subject):
+            result.left_out.append((model.name, obstacle))
+            continue
+        for scope, trials in family.scopes(model, subject).items():
+            if scope != "all" and family.obstacle(model, trials):
+                continue
+            fitter = fitters[scope] = fitters.get(scope) or Fitter(family, trials)
+            fit = fitter.fit(model)
+            identity = {"participant": subject.id, "model": model.name}
+            figures = {"scope": scope, "n": fit.n, "log_likelihood": fit.log_likelihood}
+            result.rows.append(identity | figures | fit.criteria | fit.values)
+            if scope == "all":
+                result.whole[model.name] = fit
+                result.intervals += [identity | row for row in _interval_rows(fitter, fit)] if intervals else []
+    errors = held_out_errors(family, subject, [fit.model for fit in result.whole.values()])
+    for row in result.rows:
+        row["held_out_error"] = errors.get(row["model"], np.nan) if row["scope"] == "all" else np.nan
+    return result
+
+
+def _interval_rows(fitter: Fitter, fit: Fit) -> list[Row]:
+    bounds = fitter.family.bounds(fit.model, fitter.subject)
+    rows = []
+    for name, (low, high) in fitter.intervals(fit).items():
+        value, bound = fit.values[name], bounds[name]
+        on_bound = min(value - bound.low, bound.high - value) < 1e-5 * (bound.high - bound.low)
+        rows.append({"parameter": name, "estimate": value, "low": low, "high": high, "on_bound": on_bound})
+    return rows
+
+
+@dataclass
+class Results:
+    dataset: Dataset
+    models: Sequence[Model]
+    subjects: list[SubjectFits]
+    notes: list[str]
+
+    @cached_property
+    def fits(self) -> pd.DataFrame:
+        parameters = dict.fromkeys(name for model in self.models for name in model.free)
+        rows = [row for subject in self.subjects for row in subject.rows]
+        return pd.DataFrame(rows, columns=[*FIT_COLUMNS, *parameters, "held_out_error"])
+
+    @cached_property
+    def comparison(self) -> pd.DataFrame:
+        return compare(self.fits)
+
+    @cached_property
+    def intervals(self) -> pd.DataFrame:
+        return pd.DataFrame([row for subject in self.subjects for row in subject.intervals], columns=INTERVAL_COLUMNS)
+
+    @property
+    def latents(self) -> pd.DataFrame:
+        family = self.dataset.family
+        fitted = [(each.subject, fit) for each in self.subjects for fit in each.whole.values()]
+        orders = [np.argsort(subject["shown"]) for subject, _ in fitted]
+        lengths = [len(order) for order in orders]
+
+        def gathered(name: str) -> np.ndarray:
+            return np.concatenate([subject[name][order] for (subject, _), order in zip(fitted, orders, strict=True)])
+
+        def repeated(labels: list[str]) -> np.ndarray:
+            return np.repeat(np.array(labels, dtype=object), lengths)
+
+        variables = np.concatenate([fit.latents[order] for (_, fit), order in zip(fitted, orders, strict=True)])
+        sessions = ["session"] if all("session" in subject.columns for subject, _ in fitted) else []
+        return pd.DataFrame(
+            {
+                "participant": repeated([subject.id for subject, _ in fitted]),
+                "model": repeated([fit.model.name for _, fit in fitted]),
+                **{name: gathered(name) for name in ("run", "trial")},
+                **dict(zip(family.latents, variables.T, strict=True)),
+                **{name: gathered(name) for name in (*family.required, *sessions)},
+            }
+        )
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in ("fits", "latents", "comparison"):
+            write_frame(getattr(self, name), folder / f"{name}.tsv")
+
+
+def fit_dataset(dataset: Dataset, models: Sequence[Model] = (), *, intervals: bool = False) -> Results:
+    models = list(dict.fromkeys(models or dataset.family.models.values()))
+    subjects = run_jobs(partial(fit_subject, dataset.family, models, intervals), dataset.subjects, "Fitting")
+    left_out: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for each in subjects:
+        for key in each.left_out:
+            left_out[key].append(each.subject.id)
+    notes = [
+        f"`{model}` is left out for {listed(sorted(labels, key=natural))}: {obstacle}."
+        for (model, obstacle), labels in left_out.items()
+    ]
+    if not any(each.rows for each in subjects):
+        raise Refusal(f"Nothing can be fitted. {notes[0]} Give more data, or another --model.")
+    return Results(dataset, models, subjects, dataset.notes + notes)

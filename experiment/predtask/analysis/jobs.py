@@ -1,0 +1,38 @@
+"""Long jobs on all cores, with their progress shown."""
+
+import sys
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from joblib import Parallel, cpu_count, delayed
+
+from predtask.errors import say
+
+T = TypeVar("T")
+R = TypeVar("R")
+QUIET_FOR = 1.0
+LOG_EVERY = 5.0
+
+
+def run_jobs(work: Callable[[T], R], items: Sequence[T], label: str, *, processes: bool = False) -> list[R]:
+    """Each item is worked on alone, so the results are the same on any count of cores.
+
+    The compiled fits release the interpreter's lock, so threads serve them; work that is mostly Python needs processes.
+    """
+    workers = max(1, min(cpu_count(), len(items)))
+    pool = Parallel(workers, prefer="processes" if processes else "threads", return_as="generator")
+    on_terminal = sys.stderr.isatty()
+    results: list[R] = []
+    next_report, reported = time.monotonic() + QUIET_FOR, False
+    for result in pool(delayed(work)(item) for item in items):
+        results.append(result)
+        finished = len(results) == len(items)
+        if time.monotonic() > next_report or (finished and reported):
+            next_report, reported = time.monotonic() + (0.2 if on_terminal else LOG_EVERY), True
+            line = f"{label}: {len(results)} of {len(items)}"
+            if on_terminal:
+                print(f"\r{line}", end="\n" if finished else "", file=sys.stderr, flush=True)
+            else:
+                say(line)
+    return results

@@ -1,0 +1,101 @@
+"""Commands that need no screen: simulating, fitting, planning and exporting."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from predtask.cli import common
+from predtask.cli.common import Number, kind_option, out_option, paths_argument, seed_option, study_option, task_option
+from predtask.errors import count, say
+
+if TYPE_CHECKING:
+    from predtask.study import Study
+    from predtask.tasks.base import Task
+
+MOST_SIMULATED = 100_000
+
+
+def _assignments(_context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    pairs = [text.partition("=") for text in texts]
+    if not all(name.strip() and value.strip() for name, _, value in pairs):
+        raise click.BadParameter(f"Write it as {parameter.metavar}.")
+    return {name.strip().lower(): value.strip() for name, _, value in pairs}
+
+
+column_option = click.option(
+    "--column",
+    "renames",
+    multiple=True,
+    metavar="OURS=THEIRS",
+    callback=_assignments,
+    help="A table's name for a column.",
+)
+
+
+@click.command()
+@click.option("--participants", type=click.IntRange(1, MOST_SIMULATED), required=True, metavar="N")
+@out_option
+@click.option("--model", metavar="MODEL", help="By default adaptive_ph, or kalman for the bandit.")
+@common.set_option
+@seed_option
+@task_option
+@study_option
+def simulate(
+    participants: int, out: Path, model: str | None, settings: tuple[str, ...], seed: int, task: "Task", study: "Study"
+) -> None:
+    """Write simulated participants' journals, without a window."""
+    from predtask.analysis.simulated import Simulation
+    from predtask.design.protocol import load_protocol
+    from predtask.design.tunings import load_tunings
+    from predtask.models.families import family_of
+    from predtask.models.simulation import parameter_ranges
+
+    family = family_of(task)
+    player = family.model(model or family.default_model)
+    design = load_protocol(study.conditions), load_tunings(study.conditions)
+    Simulation(task.name, *design, player.name, parameter_ranges(player, settings), seed, out).write(
+        range(1, participants + 1)
+    )
+    say(f"Wrote {count(participants, 'participant')} to {out}. Their true parameters are in truth.tsv there.")
+
+
+@click.command()
+@paths_argument
+@out_option
+@click.option("--model", "names", multiple=True, metavar="MODEL", help="Repeat it for several; by default all.")
+@column_option
+@click.option("--scale", type=Number(2, 1e9), metavar="S", help="The top of the scale; by default the protocol's.")
+@task_option
+@kind_option
+@click.option("--no-report", is_flag=True, help="Write only the three tables.")
+@study_option
+def fit(
+    paths: tuple[Path, ...],
+    out: Path,
+    names: tuple[str, ...],
+    task: "Task",
+    no_report: bool,
+    study: "Study",
+    **reading: Any,
+) -> None:
+    """Fit the learning models to data folders, journals or tables."""
+    from predtask.analysis.dataset import load_dataset
+    from predtask.analysis.fitting import fit_dataset
+    from predtask.models.families import family_of
+
+    models = [family_of(task).model(name) for name in names]
+    results = fit_dataset(
+        load_dataset(common.paths_or_data(paths, study), task, **reading), models, intervals=not no_report
+    )
+    results.write(out)
+    for note in results.notes:
+        say(note)
+    say(f"Fitted {count(len(results.subjects), 'participant')}. The tables are in {out}")
+    if not no_report:
+        from predtask.report.fit import write_report
+
+        say(f"Report: {write_report(results, out)}")
+
+
+COMMANDS = [simulate, fit]

@@ -1,0 +1,127 @@
+"""Options and output that several commands share."""
+
+import math
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from predtask.errors import Refusal, printable, suggest
+from predtask.files import tsv
+
+if TYPE_CHECKING:
+    from predtask.study import Study
+    from predtask.tasks.base import Task
+
+F = TypeVar("F", bound=Callable[..., Any])
+FOLDER = click.Path(file_okay=False, path_type=Path)
+ANY_PATH = click.Path(path_type=Path)
+
+
+class Number(click.FloatRange):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        typed: Any = str(value).replace(",", ".")
+        number = super().convert(typed, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return float(number)
+
+
+def _study(context: click.Context, _: click.Parameter, folder: Path | None) -> "Study":
+    from predtask.study import Study
+
+    folder = folder or context.obj or Path()
+    if not folder.is_dir():
+        raise Refusal(f"There is no study folder {folder}. Correct --study, or make one with `predtask init`.")
+    return Study(folder)
+
+
+def as_task(_context: click.Context, _parameter: click.Parameter, name: str) -> "Task":
+    from predtask.tasks import TASKS
+
+    if name.lower() not in TASKS:
+        raise Refusal(f"There is no task `{name}`. {suggest(name, TASKS)}")
+    return TASKS[name.lower()]
+
+
+def as_id(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
+    from predtask.record.people import parse_id
+
+    return None if text is None else parse_id(text)
+
+
+def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+study_option = click.option(
+    "--study", type=FOLDER, callback=_study, help="The study folder; by default the current one."
+)
+data_option = click.option("--data", type=FOLDER, help="The folder of recordings; by default the study's data/.")
+task_option = click.option("--task", default="prediction", callback=as_task, help="The task; by default prediction.")
+out_option = click.option("--out", type=FOLDER, required=True, help="The folder to write to.")
+rig_option = click.option("--rig", metavar="NAME_OR_FILE", help="A file in conditions/rigs/, or a path.")
+seed_option = click.option("--seed", type=click.IntRange(0), default=1, show_default=True)
+paths_argument = click.argument("paths", nargs=-1, type=ANY_PATH, metavar="[PATH]...")
+kind_option = click.option(
+    "--kind",
+    type=click.Choice(["scanned", "pilot", "rehearsal"]),
+    help="Which runs to use where there are several kinds; by default the first of these.",
+)
+set_option = click.option(
+    "--set", "settings", multiple=True, metavar="NAME=VALUE", help="A parameter's value, or its range as LOW:HIGH."
+)
+participant_options = options(
+    click.option("--participant", required=True, metavar="ID", callback=as_id, help="Letters and digits."),
+    click.option(
+        "--slot", type=click.IntRange(1, 999_999_999), metavar="N", help="By default the number that ends the ID."
+    ),
+    click.option(
+        "--protocol",
+        type=click.Choice(["recorded", "current"]),
+        help="Which to use where the conditions have changed since the participant's first run.",
+    ),
+    data_option,
+)
+
+
+def paths_or_data(paths: Sequence[Path], study: "Study") -> list[Path]:
+    if not paths and not study.data().is_dir():
+        hint = (
+            f"For rehearsals, give {study.data(rehearsal=True)}"
+            if study.data(rehearsal=True).is_dir()
+            else "Give a path"
+        )
+        raise Refusal(f"There is no {study.data()} folder yet, so nothing real is recorded. {hint}.")
+    return list(paths) or [study.data()]
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> None:
+    """As UTF-8 with plain line ends, whatever the system's habits."""
+    sys.stdout.buffer.write(tsv.table(columns, rows).encode())
+    sys.stdout.buffer.flush()
+
+
+def show_table(columns: Sequence[str], rows: Sequence[Mapping[str, Any]]) -> None:
+    """Laid out for reading in a terminal, and as a plain table anywhere else."""
+    if not sys.stdout.isatty():
+        print_table(columns, rows)
+        return
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    used = [column for column in columns if any(row.get(column) for row in rows)]
+    table = Table(*used, box=box.SIMPLE_HEAD, pad_edge=False)
+    for row in rows:
+        values = (row.get(column) for column in used)
+        table.add_row(*(Text(printable(x if isinstance(x, str) else "" if x is None else tsv.cell(x))) for x in values))
+    Console().print(table)

@@ -1,0 +1,48 @@
+"""The demo: the whole chain, from the scanner's pulses to the report."""
+
+from datetime import datetime
+
+from predtask.analysis.dataset import load_dataset
+from predtask.analysis.fitting import fit_dataset
+from predtask.analysis.simulated import Simulation
+from predtask.cli.common import show_table
+from predtask.design.protocol import load_protocol
+from predtask.design.tunings import load_tunings
+from predtask.errors import say
+from predtask.models.learners import ADAPTIVE_PH
+from predtask.models.simulation import parameter_ranges
+from predtask.report.fit import write_report
+from predtask.session.booking import Booking, Request
+from predtask.session.running import run_once
+from predtask.study import DEFAULTS, Study
+from predtask.tasks.prediction import PREDICTION
+
+SPEED = 2
+TRIALS = 11  # long enough to meet both pots
+COMPANIONS = 26  # with the one on the screen, as many as the paper had
+
+
+def play_and_fit(study: Study) -> None:
+    folder = study.data(rehearsal=True) / f"demo-{datetime.now():%Y%m%d-%H%M%S}"
+    data, model = folder / "data", ADAPTIVE_PH
+    say(
+        f"Simulating {COMPANIONS} participants. One more then plays {TRIALS} trials on the screen, at {SPEED} times the true speed."
+    )
+    design = load_protocol(study.conditions), load_tunings(study.conditions)
+    Simulation(PREDICTION.name, *design, model.name, parameter_ranges(model), 1, data).write(range(2, COMPANIONS + 2))
+    rig = str(DEFAULTS / "conditions" / "rigs" / "emulated.toml")
+    with Booking(
+        Request(study, "01", rig=rig, data=data, yes=True, simulate=model.name, speed=SPEED, trials=TRIALS)
+    ) as booking:
+        run_once(booking, PREDICTION, None, resume=False)
+    results = fit_dataset(load_dataset([data], PREDICTION), intervals=True)
+    results.write(folder / "fits")
+    report = write_report(results, folder / "fits")
+    fits, comparison = (frame[frame["scope"] == "all"].round(2) for frame in (results.fits, results.comparison))
+    say("\nThe fits of the participant on the screen:")
+    show_table(
+        ["model", "n", "log_likelihood", "aic", *model.free], fits[fits["participant"] == "01"].to_dict("records")
+    )
+    say(f"\nThe whole group, all of whom truly follow {model.name}:")
+    show_table(["model", "delta_aic", "delta_bic", "akaike_weight", "held_out_error"], comparison.to_dict("records"))
+    say(f"\nReport: {report.absolute()}")

@@ -1,0 +1,1 @@
+"""The learning models: compiled likelihoods, one fitter, and simulated participants."""

@@ -1,0 +1,81 @@
+"""Maximum-likelihood fits of any model of any family."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from predtask.models.base import Family, Model, Range, Subject, Values
+from predtask.models.search import Array, minimize, profile_intervals, screen_points
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    values: Values  # the free parameters, and `r2` where the family has it
+    log_likelihood: float
+    n: int
+    latents: Array
+
+    @property
+    def criteria(self) -> Values:
+        k, deviance = len(self.model.free), -2 * self.log_likelihood
+        return {"k": k, "aic": deviance + 2 * k, "bic": deviance + k * math.log(self.n)}
+
+
+class Fitter:
+    """Fits models to one set of trials, and remembers each so that a larger model can start from it."""
+
+    def __init__(self, family: Family, subject: Subject) -> None:
+        self.family, self.subject = family, subject
+        self._data = family.matrix(subject)
+        self._best: dict[Model, Values] = {}
+
+    def best(self, model: Model) -> Values:
+        """The searched parameters at the maximum."""
+        if model not in self._best:
+            given = np.empty((0, len(model.parameters)))
+            if model.contains:
+                # Starting from the smaller model's best means that this one can never score below it.
+                smaller, neutral = model.contains
+                given = model.vector(self.best(smaller) | neutral)[np.newaxis]
+            screen = screen_points(model.screen, len(model.parameters))
+            found = minimize(
+                model.kernel, self._data, self.subject.constants, self._space(model), screen, given, model.starts
+            )
+            self._best[model] = dict(zip(model.parameters, found.tolist(), strict=True))
+        return self._best[model]
+
+    def fit(self, model: Model) -> Fit:
+        values = self.best(model)
+        log_likelihood, latents = self.family.trace(model, values, self.subject, self._data)
+        described = self.family.describe(model, self.subject, latents)
+        return Fit(model, values | described, log_likelihood, int(self.family.scored(self.subject).sum()), latents)
+
+    def intervals(self, fit: Fit) -> dict[str, Range]:
+        model = fit.model
+        limits = profile_intervals(
+            model.kernel, self._data, self.subject.constants, self._space(model), model.vector(fit.values)
+        )
+        searched = {name: (low, high) for name, (low, high) in zip(model.parameters, limits.tolist(), strict=True)}
+        return searched | self.family.closed_form_intervals(model, fit.values, fit.n)
+
+    def _space(self, model: Model) -> Array:
+        bounds = self.family.bounds(model, self.subject)
+        return np.array(
+            [(bounds[name].low, bounds[name].high, bounds[name].bend) for name in model.parameters], dtype=float
+        )
+
+
+def held_out_errors(family: Family, subject: Subject, models: list[Model]) -> Values:
+    """Each model's error on each run in turn, when fitted to the other runs. It needs two runs."""
+    folds = subject["fold"]
+    if not folds.any():
+        return {}
+    splits = [(Fitter(family, subject.where(folds != run)), subject.where(folds == run)) for run in np.unique(folds)]
+    errors = {}
+    for model in models:
+        if not any(family.obstacle(model, rest.subject) for rest, _ in splits):
+            losses = [family.losses(left, family.trace(model, rest.best(model), left)[1]) for rest, left in splits]
+            errors[model.name] = family.held_out_error(np.concatenate(losses))
+    return errors

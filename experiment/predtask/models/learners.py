@@ -1,0 +1,193 @@
+"""The prediction models' likelihoods. docs/models.md gives their conventions and sources."""
+
+import math
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from numba import njit
+
+from predtask.models.base import Model, Parameter
+from predtask.models.search import Array, compiled
+
+FIRST, PREDICTION, REWARD, LOG_SD = range(4)  # the columns of the data
+LATENTS = ("model_prediction", "model_error", "learning_rate", "scaled_error", "model_sd")
+MEAN, ERROR, RATE, SCALED_ERROR, SPREAD = range(5)
+LEAST_NOISE = 0.3  # the rounding error of a whole-number scale
+D = math.log(25)
+LOG_TAU = math.log(math.tau)
+
+
+@compiled
+def _at_best_noise(squares: float, n: int) -> float:
+    """The negative Gaussian log-likelihood, with the noise at its closed-form best."""
+    variance = max(squares / max(n, 1), LEAST_NOISE**2)
+    return 0.5 * (n * (LOG_TAU + math.log(variance)) + squares / variance)
+
+
+@compiled
+def _pearce_hall(
+    alpha: float,
+    gamma: float,
+    nu: float,
+    c: float,
+    anchor: float,
+    scaling: float,
+    data: Array,
+    scale: float,
+    out: Array,
+) -> float:
+    """k = gamma*C*|d|/w + (1 - gamma)*k, then m += k*d/w (Diederen et al. 2016, supplement, equations 4 and 5)."""
+    squares, n = 0.0, 0
+    m = k = shrink = pull = math.nan
+    started = False
+    for row in range(len(data)):
+        prediction, reward = data[row, PREDICTION], data[row, REWARD]
+        answered = not math.isnan(prediction)
+        if data[row, FIRST] or not started:
+            started = answered
+            if not started:
+                continue
+            log_sd = data[row, LOG_SD]
+            shrink = (log_sd / math.log(10)) ** -scaling if scaling else 1 / (1 - nu + nu * log_sd / D)
+            m, k, pull = prediction, alpha, gamma * c / scale * shrink
+        elif answered:
+            squares += (prediction - m) ** 2
+            n += 1
+        if len(out):
+            out[row, MEAN] = m
+        if anchor and answered:
+            m += anchor * (prediction - m)
+        if not math.isnan(reward):
+            d = reward - m
+            k = pull * abs(d) + (1 - gamma) * k
+            m = min(max(m + k * (d * shrink), 0.0), scale)
+            if len(out):
+                out[row, ERROR], out[row, RATE], out[row, SCALED_ERROR] = d, k, d * shrink
+    return _at_best_noise(squares, n)
+
+
+@compiled
+def rw(p: Array, data: Array, constants: Array, out: Array) -> float:
+    return _pearce_hall(p[0], 0.0, 0.0, 1.0, 0.0, 0.0, data, constants[0], out)
+
+
+@compiled
+def ph(p: Array, data: Array, constants: Array, out: Array) -> float:
+    return _pearce_hall(p[0], p[1], 0.0, 1.0, 0.0, 0.0, data, constants[0], out)
+
+
+@compiled
+def adaptive_ph(p: Array, data: Array, constants: Array, out: Array) -> float:
+    return _pearce_hall(p[0], p[1], p[2], 1.0, 0.0, 0.0, data, constants[0], out)
+
+
+@compiled
+def flexible(p: Array, data: Array, constants: Array, out: Array) -> float:
+    return _pearce_hall(p[0], p[1], 0.0, p[2], p[3], p[4], data, constants[0], out)
+
+
+@compiled
+def bayes(p: Array, data: Array, constants: Array, out: Array) -> float:
+    """k = v/(v + sigma^2), m += k*d, v *= 1 - k; a prediction has variance sigma^2 + v."""
+    sigma2, total = p[0] ** 2, 0.0
+    m = v = math.nan
+    started = False
+    for row in range(len(data)):
+        prediction, reward = data[row, PREDICTION], data[row, REWARD]
+        if data[row, FIRST] or not started:
+            started = not math.isnan(prediction)
+            if not started:
+                continue
+            m, v = prediction, p[1] ** 2
+        elif not math.isnan(prediction):
+            total += 0.5 * (LOG_TAU + math.log(sigma2 + v) + (prediction - m) ** 2 / (sigma2 + v))
+        if len(out):
+            out[row, MEAN], out[row, SPREAD] = m, math.sqrt(sigma2 + v)
+        if not math.isnan(reward):
+            d, k = reward - m, v / (v + sigma2)
+            m, v = min(max(m + k * d, 0.0), constants[0]), v * (1 - k)
+            if len(out):
+                out[row, ERROR], out[row, RATE], out[row, SCALED_ERROR] = d, k, d
+    return total
+
+
+# An upper bound of infinity stands for the top of the scale.
+NOISE = {"noise": Parameter(LEAST_NOISE, math.inf, (4, 4))}
+ALPHA = Parameter(0, 1, (0.2, 0.8), bend=1)
+GAMMA = Parameter(0, 1, (0.05, 0.6), bend=3)
+BY_SD, ACROSS_SDS = frozenset({"by_sd"}), frozenset({"across_sds"})
+
+BAYES = Model(
+    "bayes",
+    bayes,
+    {"sigma": Parameter(LEAST_NOISE, math.inf, (3, 6), 5), "sigma0": Parameter(LEAST_NOISE, math.inf, (3, 10), 5)},
+    screen=96,
+    starts=3,
+    traits=BY_SD,
+)
+RW = Model("rw", rw, {"alpha": ALPHA._replace(typical=(0.1, 0.6), bend=2)}, NOISE, screen=24, starts=2, traits=BY_SD)
+PH = Model("ph", ph, {"alpha": ALPHA, "gamma": GAMMA}, NOISE, (RW, {"gamma": 0}), screen=64, starts=3, traits=BY_SD)
+ADAPTIVE_PH = Model(
+    "adaptive_ph",
+    adaptive_ph,
+    PH.parameters | {"nu": Parameter(0, 1, (0, 1))},
+    NOISE,
+    (PH, {"nu": 0}),
+    screen=128,
+    starts=4,
+    traits=ACROSS_SDS,
+)
+FLEXIBLE = Model(
+    "flexible",
+    flexible,
+    {
+        "alpha": ALPHA._replace(high=1.5),
+        "gamma": GAMMA,
+        "c": Parameter(0, 6, (0.5, 2.5), bend=1),
+        "anchor": Parameter(0, 1, (0, 1), bend=2),
+        "scaling": Parameter(-3, 3, (0, 1)),
+    },
+    NOISE,
+    (PH, {"c": 1, "anchor": 0, "scaling": 0}),
+    screen=768,
+    starts=12,
+    traits=ACROSS_SDS,
+)
+MODELS = (BAYES, RW, PH, ADAPTIVE_PH, FLEXIBLE)
+
+Update = Callable[[Array, float, float, float, float], tuple[float, float]]
+
+
+def learner(name: str, update: Update, bounds: Mapping[str, tuple[float, float]]) -> Model:
+    """A prediction model of one's own, from its update rule, which numba must be able to compile.
+
+    `update(parameters, mean, state, reward, sd)` returns the new mean and state. `parameters` is an array in the
+    order of `bounds`. `state` is one number for the rule to keep, and is NaN on a series' first update.
+    """
+    step = njit(update)
+
+    @njit(nogil=True, error_model="numpy")
+    def kernel(p: Array, data: Array, constants: Array, out: Array) -> float:
+        squares, n = 0.0, 0
+        m = state = np.nan
+        for row in range(len(data)):
+            prediction, reward = data[row, PREDICTION], data[row, REWARD]
+            if data[row, FIRST] or math.isnan(m):
+                m, state = prediction, np.nan
+            elif not math.isnan(prediction):
+                squares += (prediction - m) ** 2
+                n += 1
+            before = m
+            if not math.isnan(m + reward):
+                m, state = step(p, m, state, reward, math.exp(data[row, LOG_SD]))
+                if math.isnan(m):
+                    return math.inf
+                m = min(max(m, 0.0), constants[0])
+            if len(out):
+                d = reward - before
+                out[row, MEAN], out[row, ERROR], out[row, SCALED_ERROR] = before, d, d
+                out[row, RATE] = (m - before) / d if d else np.nan
+        return _at_best_noise(squares, n)
+
+    parameters = {key: Parameter(low, high, (low, high)) for key, (low, high) in bounds.items()}
+    return Model(name, kernel, parameters, NOISE, screen=256 * len(bounds), starts=4 * len(bounds))

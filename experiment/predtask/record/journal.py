@@ -1,0 +1,199 @@
+"""The journal format, and reading it. docs/data.md describes every record."""
+
+import json
+import secrets
+import zlib
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import from_json
+
+from predtask.errors import Refusal
+from predtask.files.text import MB, read_bytes
+from predtask.files.tsv import Row
+
+FORMAT = 1
+JOURNAL_LIMIT = 32 * MB
+HEADER_LIMIT = 1 * MB
+KINDS = ("scanned", "pilot", "rehearsal")  # no analysis pools them; the first is the most real
+_SEAL = len(b',"crc":"00000000"}')
+
+
+def encode(record: Row) -> bytes:
+    """One line, closed by the checksum of all that precedes it on that line."""
+    record = {key: round(x, 6) if key in ("time", "planned") and x else x for key, x in record.items()}
+    body = json.dumps(record, separators=(",", ":"), allow_nan=False).encode()[:-1]
+    return body + b',"crc":"%08x"}\n' % zlib.crc32(body)
+
+
+def _is_whole(line: bytes) -> bool:
+    return line[-_SEAL:] == b',"crc":"%08x"}' % zlib.crc32(line[:-_SEAL])
+
+
+def decode(content: bytes, path: Path) -> list[Row]:
+    """All whole records. A torn last line is what a crash leaves; damage elsewhere is an error."""
+    lines = content.rstrip(b"\0\r\n").splitlines()
+    if lines and not _is_whole(lines[-1]):
+        lines.pop()
+    for number, line in enumerate(lines, start=1):
+        if not _is_whole(line):
+            raise _damage(path, number)
+    try:
+        records: list[Row] = from_json(b"[" + b",".join(lines) + b"]")
+    except ValueError:
+        raise Refusal(f"{path} is not a predtask journal. Move it out of the data folder.") from None
+    return records
+
+
+def _damage(path: Path, number: int) -> Refusal:
+    remedy = "Restore the file from a backup" + (", or keep a copy and delete that line." if number > 2 else ".")
+    return Refusal(f"{path}, line {number}: this line is damaged or was edited. {remedy}")
+
+
+def timestamp() -> str:
+    return datetime.now().astimezone().isoformat(timespec="microseconds")
+
+
+def new_header(participant: str, *, rehearsal: bool, **fields: Any) -> Row:
+    return {
+        "type": "header",
+        "format": FORMAT,
+        "id": secrets.token_hex(6),
+        "started": timestamp(),
+        "participant": participant,
+        "rehearsal": rehearsal,
+        **fields,
+    }
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A journal's second record: all that is needed to play, resume or replay its part."""
+
+    protocol: Row
+    tuning: Row | None
+    trials: list[Row]  # the whole run's
+    first_trial: int
+    carried: Row | None  # the first trial's response, where an earlier part holds it
+    shift: float  # the schedule's time at time zero
+    speed: float
+    duration: float  # from time zero to the part's planned end, in real seconds
+    volumes: int | None  # None without a scanner
+    tr: float  # in real seconds
+    source: str = "none"
+    pulses_per_volume: int = 1
+    discard: int = 0
+    stop_when_silent: bool = True
+    simulated: Row | None = None
+    look: Row | None = None
+    rig: Row = field(default_factory=dict)
+    display: Row = field(default_factory=dict)
+    software: Row = field(default_factory=dict)
+    spares: list[str] = field(default_factory=list)
+
+    def record(self) -> Row:
+        return {"type": "setup", **vars(self)}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A journal or a note, known by its first line alone."""
+
+    path: Path
+    header: Row
+
+    @cached_property
+    def started(self) -> datetime:
+        return datetime.fromisoformat(self.header["started"])
+
+    def read(self) -> "Journal | None":
+        """The journal, or None if it was cut off before its run could start."""
+        content = read_bytes(self.path, JOURNAL_LIMIT)
+        records = decode(content, self.path)
+        if len(records) < 2:
+            return None
+        try:
+            setup = Setup(**{key: value for key, value in records[1].items() if key not in ("type", "crc")})
+        except TypeError:
+            raise _damage(self.path, 2) from None
+        if spare := longest_spare(content, setup):
+            records = decode(spare, self.path)
+        return Journal(self.path, self.header, setup, records[2:])
+
+
+def longest_spare(content: bytes, setup: Setup) -> bytes | None:
+    """The copy that went to a second place when the disk failed, if it goes further than the journal."""
+    copies = [read_bytes(path, JOURNAL_LIMIT) for path in map(Path, setup.spares) if _is_reachable(path)]
+    return max(
+        (copy for copy in copies if len(copy) > len(content) and copy.startswith(content)), key=len, default=None
+    )
+
+
+def _is_reachable(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # another user's home, on a shared computer
+        return False
+
+
+def open_entry(path: Path) -> Entry | None:
+    """None for a file that was cut off within its first line."""
+    with path.open("rb") as file:
+        first = file.readline(HEADER_LIMIT)
+        if not _is_whole(first.rstrip(b"\r\n")):
+            if file.read(1) or not b'{"type":"header"'.startswith(first.rstrip(b"\0")[:16]):
+                raise Refusal(f"{path}, line 1: this is damaged, or not a journal. Restore the file, or move it away.")
+            return None
+    header = decode(first, path)[0]
+    if header.get("format") != FORMAT:
+        raise Refusal(f"{path} has format {header.get('format')}, which this predtask can't read. Upgrade predtask.")
+    return Entry(path, header)
+
+
+class Journal:
+    """One part of a run. Records carry the rig's clock; `since_zero` turns that into an onset."""
+
+    def __init__(self, path: Path, header: Row, setup: Setup, records: list[Row]) -> None:
+        self.path, self.header, self.setup, self.records = path, header, setup, records
+        self._by_type: dict[str, list[Row]] = defaultdict(list)
+        for record in records:
+            self._by_type[record["type"]].append(record)
+        self.trials = self.of("trial")
+        self.zero: float | None = next((record["time"] for record in self.of("zero")), None)
+        self.ending: str | None = next((record["reason"] for record in self.of("end")), None)
+
+    def of(self, kind: str) -> list[Row]:
+        return self._by_type[kind]
+
+    def since_zero(self, record: Row) -> float:
+        assert self.zero is not None
+        return float(record["time"] - self.zero)
+
+    @cached_property
+    def length(self) -> float:
+        """Seconds from time zero to the last record."""
+        return 0 if self.zero is None else max(record["time"] for record in self.records) - self.zero
+
+    @property
+    def pending(self) -> Row | None:
+        """The answer whose outcome had not appeared when the journal ended."""
+        answers = [self.setup.carried, *(record for record in self.of("response") if record["rt"] is not None)]
+        last = answers[-1]
+        return last if last and not (self.trials and self.trials[-1]["trial"] >= last["trial"]) else None
+
+    @property
+    def next_trial(self) -> int:
+        return int(self.trials[-1]["trial"] + 1) if self.trials else self.setup.first_trial
+
+    @property
+    def completes_run(self) -> bool:
+        return self.next_trial > len(self.setup.trials)
+
+    @property
+    def false_start(self) -> bool:
+        """Whether nothing happened that a later part must build on."""
+        return not self.trials and not any(record["rt"] is not None for record in self.of("response"))

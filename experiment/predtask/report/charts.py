@@ -1,0 +1,80 @@
+"""Small charts written straight as SVG. Matplotlib would take minutes over a thousand participants."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from markupsafe import escape
+
+from predtask.errors import printable
+from predtask.models.search import Array
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+COLORS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#8c6d31", "#555555")
+MARGIN = (38, 20, 8, 20)  # left, top, right, bottom
+
+
+def label(x: float, y: float, text: str, anchor: str = "start", color: str = "#444") -> str:
+    return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}" fill="{color}">{escape(printable(text))}</text>'
+
+
+@dataclass
+class Panel:
+    """Values against their position, from 1."""
+
+    title: str
+    length: int
+    span: tuple[float, float]
+    width: int = 330
+    height: int = 170
+    marks: list[str] = field(default_factory=list)
+
+    def _points(self, values: Array) -> list[str]:
+        left, top, right, bottom = MARGIN
+        low, high = self.span
+        known = np.flatnonzero(~np.isnan(values))
+        xs = left + (known + 0.5) / self.length * (self.width - left - right)
+        ys = top + (1 - np.clip((values[known] - low) / (high - low), 0, 1)) * (self.height - top - bottom)
+        return [
+            f"{x} {y}" for x, y in zip(xs.round().astype(int).tolist(), ys.round().astype(int).tolist(), strict=True)
+        ]
+
+    def dots(self, values: Array, color: str, size: float = 5) -> None:
+        path = "".join(f"M{point}h0" for point in dict.fromkeys(self._points(values)))
+        self.marks.append(f'<path d="{path}" stroke="{color}" stroke-width="{size}" stroke-linecap="round"/>')
+
+    def line(self, values: Array, color: str) -> None:
+        self.marks.append(
+            f'<polyline points="{" ".join(self._points(values))}" stroke="{color}" fill="none" stroke-width="1.4"/>'
+        )
+
+    def svg(self) -> str:
+        left, top, right, bottom = MARGIN
+        floor, edge = self.height - bottom, self.width - right
+        frame = f'<path d="M{left} {top}V{floor}H{edge}" fill="none" stroke="#999"/>'
+        labels = [
+            label(left, top - 7, self.title),
+            label(left - 4, top + 8, f"{self.span[1]:g}", "end"),
+            label(left - 4, floor, f"{self.span[0]:g}", "end"),
+            label(left, floor + 13, "1"),
+            label(edge, floor + 13, str(self.length), "end"),
+        ]
+        return "".join([frame, *labels, *self.marks])
+
+
+def grid(panels: Sequence[Panel], across: int, legend: Iterable[tuple[str, str]] = ()) -> str:
+    """The panels in rows, under a legend of names and colours."""
+    keys, x = [], MARGIN[0]
+    for name, color in legend:
+        keys.append(f'<circle cx="{x + 4}" cy="9" r="4" fill="{color}"/>' + label(x + 12, 13, name))
+        x += 30 + round(6.5 * len(name))
+    top, width, height = 22 * bool(keys), panels[0].width, panels[0].height
+    placed = [
+        f'<g transform="translate({index % across * width} {top + index // across * height})">{panel.svg()}</g>'
+        for index, panel in enumerate(panels)
+    ]
+    size = max(x, min(across, len(panels)) * width), top + -(-len(panels) // across) * height
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{size[0]}" height="{size[1]}" viewBox="0 0 {size[0]} {size[1]}" '
+        f'font-family="sans-serif" font-size="11">{"".join([*keys, *placed])}</svg>'
+    )

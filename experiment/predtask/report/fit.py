@@ -1,0 +1,134 @@
+"""The report of a fit."""
+
+import itertools
+import re
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+
+from predtask.analysis.fitting import Results, SubjectFits
+from predtask.errors import count
+from predtask.record.quality import MANY_MISSES
+from predtask.report import plots, prediction
+from predtask.report.charts import COLORS
+from predtask.report.page import Block, Card, Figure, Section, Table, html_table, write_page
+
+KIND_WORDS = {"pilot": " These are runs without a scanner.", "rehearsal": " These are rehearsals or simulations."}
+
+
+class Chapter(Protocol):
+    """What a family of models adds to the report. A module with these functions is one."""
+
+    def findings(self, results: Results) -> list[Block]: ...
+    def sections(self, results: Results) -> list[Section]: ...
+    def methods(self, results: Results) -> str: ...
+    def flags(self, each: SubjectFits) -> list[str]: ...
+    def chart(self, each: SubjectFits, colors: dict[str, str]) -> tuple[str, str]: ...
+
+
+CHAPTERS: dict[str, Chapter] = {"prediction": prediction}
+
+
+def write_report(results: Results, folder: Path) -> Path:
+    dataset = results.dataset
+    chapter = CHAPTERS[str(dataset.task.models)]
+    colors = dict(zip((model.name for model in results.models), itertools.cycle(COLORS), strict=False))
+    cards = [_card(chapter, results, each, place, colors) for place, each in enumerate(results.subjects, start=1)]
+    flags = pd.DataFrame([(card.label, flag) for card in cards for flag in card.flags], columns=["participant", "flag"])
+    people: list[Block] = [
+        "Open a participant for their trials and parameters. Intervals are 95% profile-likelihood intervals; "
+        "one that reaches a bound is cut off there.",
+        Table("intervals", results.intervals, shown=False),
+        Table("flags", flags, shown=False),
+    ]
+    sections = [
+        Section("Findings", [*chapter.findings(results), *_best_model(results.comparison), *results.notes]),
+        Section("Model comparison", _comparison(results, colors)),
+        *chapter.sections(results),
+        Section("Methods", [chapter.methods(results)]),
+        Section("Participants", people, cards),
+    ]
+    trials = sum(len(subject["trial"]) for subject in dataset.subjects)
+    subtitle = f"{count(len(cards), 'participant')}, {trials:,} trials.{KIND_WORDS.get(dataset.kind, '')}"
+    return write_page(folder, f"The {dataset.task.name} task: fitted models", subtitle, sections)
+
+
+def _best_model(comparison: pd.DataFrame) -> list[Block]:
+    whole = comparison[comparison["scope"] == "all"].set_index("model")
+    if len(whole) < 2:
+        return []
+    aic, bic, common = whole["aic"].idxmin(), whole["bic"].idxmin(), whole["frequency"].idxmax()
+    text = f"`{aic}` fits best by AIC" + (" and by BIC." if aic == bic else f", and `{bic}` by BIC.")
+    if whole["participants"].iloc[0] > 1:
+        text += (
+            f" `{common}` describes the largest share of people ({whole.loc[common, 'frequency']:.0%}); the probability "
+            f"that it is the commonest in the population is {whole.loc[common, 'protected_exceedance']:.2f}."
+        )
+    return [text]
+
+
+def _comparison(results: Results, colors: dict[str, str]) -> list[Block]:
+    blocks: list[Block] = []
+    table = results.comparison
+    whole = table[table["scope"] == "all"]
+    measures = {
+        "delta_aic": "AIC above the best",
+        "delta_bic": "BIC above the best",
+        "akaike_weight": "mean Akaike weight",
+        "held_out_error": "error on a left-out run",
+        "protected_exceedance": "protected exceedance",
+    }
+    measures = {name: title for name, title in measures.items() if whole[name].notna().any()}
+    if len(whole) > 1:
+        with plots.figure(
+            blocks, "comparison", "Lower is better for AIC, BIC and the error.", len(measures), (2.4, 2.1)
+        ) as panels:
+            for axes, (name, title) in zip(panels, measures.items(), strict=True):
+                axes.barh(np.arange(len(whole)), whole[name], color=[colors[model] for model in whole["model"]])
+                axes.set_yticks(np.arange(len(whole)), whole["model"] if axes is panels[0] else [])
+                axes.set(title=title, ylim=(len(whole) - 0.5, -0.5))
+    caption = (
+        "Log-likelihoods, AIC and BIC are sums over the participants who have every model. The held-out error is the "
+        f"{results.dataset.family.held_out_unit}, on each run in turn after fitting the others. Frequency and protected "
+        "exceedance come from random-effects Bayesian model selection, with -BIC/2 as the log evidence. "
+        "comparison.tsv has every scope and column."
+    )
+    shown = whole.drop(columns=["scope", "delta_aic", "delta_bic", "exceedance"]).dropna(axis=1, how="all")
+    return [*blocks, Table(None, shown, caption)]
+
+
+def _card(chapter: Chapter, results: Results, each: SubjectFits, place: int, colors: dict[str, str]) -> Card:
+    subject = each.subject
+    trials, missed = len(subject["trial"]), int(np.isnan(subject[results.dataset.family.required[0]]).sum())
+    flags = [f"many misses ({missed} of {trials})"] if missed > MANY_MISSES * trials else []
+    flags += chapter.flags(each)
+    if unfinished := results.dataset.unfinished.get(subject.id):
+        flags.append(unfinished)
+    if bound := [f"{row['model']} {row['parameter']}" for row in each.intervals if row["on_bound"]]:
+        flags.append(f"on a bound: {', '.join(bound)}")
+    # The number keeps names apart once odd characters are gone, and where a file system ignores case.
+    name = f"participant_{place:03}_{re.sub('[^A-Za-z0-9]', '', subject.id)[:40]}"
+    blocks: list[Block | Markup] = [Figure(name, *chapter.chart(each, colors))]
+    if each.best is None:
+        return Card(subject.id, f"{count(trials, 'trial')}, too few to fit", flags, blocks)
+    rows = [
+        (model, fit.log_likelihood, fit.criteria["aic"], fit.criteria["bic"], _estimates(each, model))
+        for model, fit in each.whole.items()
+    ]
+    blocks.append(html_table(["model", "log-likelihood", "AIC", "BIC", "parameters [95% interval]"], rows))
+    return Card(
+        subject.id, f"{count(trials, 'trial')}, {missed} missed; best by BIC: {each.best.model.name}", flags, blocks
+    )
+
+
+def _estimates(each: SubjectFits, model: str) -> str:
+    return "; ".join(
+        f"{row['parameter']} {row['estimate']:.2f} [{row['low']:.2f}, {row['high']:.2f}]".replace(
+            " ", "\N{NO-BREAK SPACE}"
+        )
+        for row in each.intervals
+        if row["model"] == model
+    )

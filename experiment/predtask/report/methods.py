@@ -1,0 +1,108 @@
+"""A methods paragraph for the prediction task, from the protocol that the journals hold."""
+
+from collections.abc import Iterable
+
+from predtask import __version__
+from predtask.analysis.fitting import Results
+from predtask.design.protocol import PotRuns, Protocol
+from predtask.errors import count
+from predtask.scenes.look import money
+
+MODEL_NAMES = {
+    "bayes": "a Bayesian mean tracker",
+    "rw": "a Rescorla-Wagner model",
+    "ph": "a Pearce-Hall model",
+    "adaptive_ph": "an adaptive Pearce-Hall model, which divides every prediction error by a weighted log SD",
+    "flexible": "a flexible Pearce-Hall model with a free error coefficient, anchoring on the last answer and a scaling exponent",
+}
+
+
+def series(items: Iterable[object]) -> str:
+    words = [f"{item:g}" if isinstance(item, float) else str(item) for item in items]
+    return " and ".join([", ".join(words[:-1]), words[-1]] if len(words) > 1 else words)
+
+
+def span(values: Iterable[float]) -> str:
+    values = list(values)
+    return f"{min(values):g}" if min(values) == max(values) else f"{min(values):g} to {max(values):g}"
+
+
+def who(results: Results) -> str:
+    """The opening words: how many people, and whether they were real."""
+    dataset = results.dataset
+    people = count(sum(bool(each.rows) for each in results.subjects), "participant")
+    lengths = span(len(each.subject["trial"]) for each in results.subjects if each.rows)
+    source = " These were rehearsals or simulations, not real sessions." if dataset.kind == "rehearsal" else ""
+    return f"We analysed {people} with {lengths} trials each.{source}"
+
+
+def fitting(results: Results, names: dict[str, str]) -> str:
+    fitted = [model.name for model in results.models if (results.fits["model"] == model.name).any()]
+    compared = " Models were compared by AIC, BIC, Akaike weights and random-effects Bayesian model selection on BIC"
+    left_out = ", and by their error on a left-out run" if results.fits["held_out_error"].notna().any() else ""
+    return (
+        f"With predtask {__version__}, we fitted to each participant, by maximum likelihood from several starts: "
+        f"{'; '.join(names.get(name, name) for name in fitted)}.{f'{compared}{left_out}.' if len(fitted) > 1 else ''}"
+    )
+
+
+def prediction_methods(results: Results) -> str:
+    dataset = results.dataset
+    sentences = [who(results)]
+    if dataset.protocols:
+        sentences += _task(dataset.protocols[0], dataset.task.name, dataset.kind == "scanned")
+    else:
+        sds = sorted({sd for each in results.subjects for sd in each.subject["sd"].tolist()})
+        stated = series(sds) if len(sds) <= 6 else span(sds)
+        sentences.append(
+            f"They predicted rewards with SD {stated} on a scale from 0 to {dataset.subjects[0].constants[0]:g}."
+        )
+    if dataset.tuned:
+        sentences.append(
+            f"For {count(dataset.tuned, 'participant')}, reward orders and jitters were optimised within these rules."
+        )
+    sentences += [
+        fitting(results, MODEL_NAMES),
+        "Each model started at the first prediction for a distribution, and scored the later ones with a Gaussian likelihood.",
+    ]
+    if (results.fits["model"] == "flexible").any():
+        sentences.append(
+            "Scaling of prediction errors was tested by a one-sided t test of the flexible model's exponent."
+        )
+    if len(dataset.protocols) > 1:
+        sentences.append("[The protocol changed during this study. This describes the first participant's; edit it.]")
+    return " ".join(sentences)
+
+
+def _task(protocol: Protocol, task: str, scanned: bool) -> list[str]:
+    rules: PotRuns = getattr(protocol, task)
+    pairs = [pair for combination in protocol.pairs[task] for pair in combination]
+    pots = [protocol.pots[name] for pair in pairs for name in pair]
+    trials = span(sum(len(protocol.pots[name].rewards) for name in pair) for pair in pairs)
+    times, payment, order = protocol.trial, protocol.payment, protocol.order
+    scanning = (
+        f" during fMRI ({protocol.prediction.volumes} volumes a run, TR {protocol.scanner.tr:g} s)" if scanned else ""
+    )
+    bands = [
+        f"{money(band.amount, protocol)} within {band.within:g} SD"
+        for band in sorted(payment.control_bands, key=lambda b: b.within)
+    ]
+    extremes = f"a distribution's {order.outliers} highest and {order.outliers} lowest rewards never followed one another, and "
+    sentences = [
+        f"The task, after Diederen et al. (2016), had {count(len(protocol.pairs[task][0]), 'run')} of {trials} trials{scanning}.",
+        f"Each run alternated between two reward distributions in blocks of {span(b for pot in pots for b in pot.blocks)} trials.",
+        f"The distributions had SD {series(sorted({pot.sd for pot in pots}))} and expected value "
+        f"{series(sorted({pot.ev for pot in pots}))}, and held {span(len(pot.rewards) for pot in pots)} rewards, drawn "
+        "without replacement.",
+        f"Orders were mirrored between pairs of participants; {extremes if order.outliers else ''}lag-1 and linear-trend "
+        f"correlations lay within ±{order.max_correlation:g}.",
+        f"After a fixation cross ({span(rules.fixation)} s) and a cue to the SD ({times.cue:g} s), participants had "
+        f"{times.response:g} s to predict the reward on a scale from 0 to {protocol.scale}; the reward followed a delay of "
+        f"{span(rules.delay)} s and stayed for {times.outcome:g} s.",
+    ]
+    if rules.control_share:
+        sentences.append(
+            f"Unannounced control trials ({rules.control_share * 100:g}%) paid by the prediction's distance from the expected "
+            f"value ({', '.join([*bands, f'otherwise {money(payment.control_otherwise, protocol)}'])})."
+        )
+    return [*sentences, f"A main trial was worth {float(payment.main_share * 100):g}% of its reward."]

@@ -1,0 +1,109 @@
+"""The one frame loop. Nothing in it waits for the disk, the port or the terminal, and it builds no stimulus."""
+
+import math
+import queue
+from collections.abc import Callable, Iterable, Sequence
+from itertools import pairwise
+from statistics import median
+from typing import Protocol
+
+from predtask.scenes.shapes import Layer, Scene
+from predtask.tasks.base import Input
+
+POLL = 0.001
+UNSYNCED_PERIOD = 1 / 60
+ESCAPE_WITHIN = 1.0
+
+
+class Screen(Protocol):
+    def now(self) -> float: ...
+    def sleep(self, seconds: float) -> None: ...
+    def poll(self) -> None: ...
+    def draw(self, scene: Scene, flash: bool) -> None: ...
+    def flip(self) -> float: ...
+
+
+class Activity(Protocol):
+    """Anything on the screen: a run, a page, a question."""
+
+    @property
+    def done(self) -> bool: ...
+    @property
+    def flash(self) -> bool: ...
+    def layers(self) -> Iterable[Layer]: ...
+    def step(self, due: float, inputs: Sequence[Input]) -> Scene: ...
+    def shown(self, time: float) -> None: ...
+
+
+class Pacer:
+    """Predicts the next refresh. Where flips don't wait for one, it keeps a 60 Hz beat of its own."""
+
+    def __init__(self, screen: Screen) -> None:
+        def intervals(number: int, pause: float) -> list[float]:
+            times = []
+            for _ in range(number + 1):
+                screen.sleep(pause)
+                screen.draw((), False)
+                times.append(screen.flip())
+            return [later - earlier for earlier, later in pairwise(times)]
+
+        free = median(intervals(30, 0))
+        # Only a flip that waits for the refresh swallows a pause before it.
+        self.synced = free > 1 / 500 and abs(median(intervals(15, free / 3)) - free) < free / 12
+        self.period = free if self.synced else UNSYNCED_PERIOD
+        # Drawing starts this long before the refresh. Until then input is polled, which keeps its stamps fine.
+        self.lead = self._least_lead = self.period / 2 if self.synced else min(free, self.period)
+        self._refresh = screen.now()
+
+    def next_refresh(self, now: float) -> float:
+        return self._refresh + self.period * max(1, math.ceil((now - self._refresh) / self.period))
+
+    def flipped(self, aimed: float, shown: float) -> None:
+        self._refresh = shown if self.synced else aimed
+        if self.synced:
+            # Some compositors want their frame earlier; a missed refresh says so.
+            missed = shown - aimed > self.period / 2
+            self.lead = (
+                min(self.period, self.lead + self.period / 4) if missed else max(self._least_lead, self.lead - 1e-6)
+            )
+
+
+class FrameLoop:
+    def __init__(self, screen: Screen, inputs: queue.SimpleQueue[Input]) -> None:
+        self._screen, self._inputs = screen, inputs
+        self.pacer = Pacer(screen)
+        self.interruption: str | None = None  # a signal handler may set this too
+        self._escape_at = -math.inf
+
+    def present(self, activity: Activity, hand: Callable[[float], None] | None = None) -> None:
+        """Run the activity until it is done or interrupted. `hand` is a simulated participant."""
+        screen, pacer = self._screen, self.pacer
+        previous = math.inf
+        while not activity.done and not self.interruption:
+            refresh = pacer.next_refresh(screen.now())
+            while (left := refresh - pacer.lead - screen.now()) > 0:
+                screen.poll()
+                screen.sleep(min(left, POLL))
+            if hand:
+                hand(screen.now())
+            screen.poll()
+            if screen.now() > refresh and pacer.synced:
+                refresh = pacer.next_refresh(screen.now())
+            # Whatever is planned within half a period of this refresh belongs on it.
+            scene = activity.step(max(refresh, screen.now()) + pacer.period / 2, self._drain())
+            screen.draw(scene, activity.flash)
+            shown = screen.flip()
+            activity.shown(shown)
+            pacer.flipped(refresh, shown)
+            if shown - previous > 1.5 * pacer.period:
+                self._inputs.put(Input(shown, "dropped", round((shown - previous) / pacer.period) - 1))
+            previous = shown
+
+    def _drain(self) -> list[Input]:
+        events = [self._inputs.get() for _ in range(self._inputs.qsize())]
+        for event in events:
+            if event.kind == "key" and event.value == "escape":
+                if event.time - self._escape_at <= ESCAPE_WITHIN:
+                    self.interruption = "Escape"
+                self._escape_at = event.time
+        return events

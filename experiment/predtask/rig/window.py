@@ -1,0 +1,190 @@
+"""The PsychoPy window, with its pointer and keyboard."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from predtask.errors import Refusal
+from predtask.rig.boxes import character_signal
+from predtask.rig.settings import Rig
+from predtask.scenes.look import Theme
+from predtask.scenes.paint import Painter
+from predtask.scenes.shapes import Box, Layer, Scene
+from predtask.tasks.base import Input
+
+PHOTODIODE_SIZE = 0.06
+
+
+def check_screen(number: int) -> None:
+    """PsychoPy would fall back on the first screen, which the participant may not see."""
+    import pyglet
+
+    pyglet.options["debug_gl"] = False  # it would check for errors after every call
+    try:
+        screens = len(pyglet.canvas.get_display().get_screens())
+    except Exception as error:  # each platform has an exception of its own
+        raise Refusal(f"No screen can be opened ({error}). Run this from the computer's desktop.") from None
+    if number >= screens and not _is_x_screen(number):
+        raise Refusal(
+            f"The rig names screen {number}, but there {'is only screen 0' if screens == 1 else f'are {screens}'}. "
+            "Connect the projector and extend the desktop, or correct `display.screen` (it counts from 0)."
+        )
+
+
+def _is_x_screen(number: int) -> bool:
+    if sys.platform != "linux":
+        return False
+    from pyglet.canvas import xlib
+
+    try:
+        xlib.XlibDisplay(x_screen=number)
+    except xlib.NoSuchDisplayException:
+        return False
+    return True
+
+
+class Window:
+    now = staticmethod(time.perf_counter)
+    sleep = staticmethod(time.sleep)
+
+    def __init__(self, rig: Rig, theme: Theme, deliver: Callable[[Input], None]) -> None:
+        display = rig.display
+        with contextlib.redirect_stdout(sys.stderr):  # standard output is for tables
+            from psychopy import logging
+
+            logging.console.setLevel(logging.ERROR)
+            from psychopy import visual
+        self._visual, self._rig, self._deliver = visual, rig, deliver
+        self._window = visual.Window(
+            size=display.size,
+            screen=display.screen,
+            fullscr=display.fullscreen,
+            color=theme.colors.background,
+            colorSpace="hex",
+            units="norm",
+            winType="pyglet",
+            allowGUI=False,
+            checkTiming=False,
+            autoLog=False,
+            title="predtask",
+        )
+        width, height = map(int, self._window.frameBufferSize)
+        self.painter = Painter(theme, (width, height), display.mirror, display.zoom, display.offset)
+        self._pictures: dict[Layer, Any] = {}
+        self._boxes: list[Any] = [self._rectangle("#000000")]
+        self._scene: Scene = ()
+        self._stimuli: list[Any] = []
+        self._patches = self._photodiode(display.photodiode)
+        self._focused = True
+        self._handle = self._window.winHandle
+        self._capture_input()
+
+    def prepare(self, layers: Iterable[Layer]) -> None:
+        """Build these layers' stimuli, and let go of all others."""
+        old, self._pictures = self._pictures, {}
+        for layer in layers:
+            if layer not in self._pictures:
+                self._pictures[layer] = old.get(layer) or self._picture(layer)
+        self._scene, self._stimuli = (), []
+        # The first drawing of a stimulus is the slow one.
+        for stimulus in (*self._pictures.values(), *self._boxes):
+            stimulus.draw()
+        self._window.clearBuffer()
+
+    def draw(self, scene: Scene, flash: bool) -> None:
+        if scene != self._scene:
+            loose = iter(self._boxes)
+            self._stimuli = [self._pictures[x] if isinstance(x, Layer) else self._shaped(next(loose), x) for x in scene]
+            self._scene = scene
+        for stimulus in self._stimuli:
+            stimulus.draw()
+        if self._patches:
+            self._patches[flash].draw()
+
+    def flip(self) -> float:
+        self._window.flip()
+        return time.perf_counter()
+
+    def poll(self) -> None:
+        self._handle.dispatch_events()
+
+    def close(self) -> None:
+        self._handle.set_exclusive_mouse(False)
+        self._pictures.clear()
+        self._window.close()
+
+    def roll(self, x: float, y: float) -> None:
+        """Move the pointer by this many scale points, as the window system would report it."""
+        gain = self._rig.pointer.gain
+        self._handle.dispatch_event("on_mouse_motion", 0, 0, x / gain, y / gain)
+
+    def click(self) -> None:
+        self._handle.dispatch_event("on_mouse_press", 0, 0, 1, 0)
+
+    def _placement(self, left: int, top: int, width: int, height: int) -> dict[str, tuple[float, float]]:
+        across, down = self.painter.size
+        center = (2 * left + width) / across - 1, 1 - (2 * top + height) / down
+        return {"pos": center, "size": (2 * width / across, 2 * height / down)}
+
+    def _picture(self, layer: Layer) -> Any:
+        image, left, top = self.painter.patch(layer)
+        placement = self._placement(left, top, *image.size)
+        return self._visual.ImageStim(self._window, image, interpolate=False, autoLog=False, **placement)
+
+    def _rectangle(self, color: str, **placement: tuple[float, float]) -> Any:
+        style = {"fillColor": color, "lineColor": None, "colorSpace": "hex", "interpolate": False, "autoLog": False}
+        return self._visual.Rect(self._window, **style, **placement)
+
+    def _shaped(self, rectangle: Any, box: Box) -> Any:
+        placement = self._placement(*self.painter.bounds(box))
+        rectangle.pos, rectangle.size, rectangle.fillColor = placement["pos"], placement["size"], box.color
+        return rectangle
+
+    def _photodiode(self, corner: str) -> list[Any]:
+        """A dark and a light patch. The diode is taped to the glass, so mirroring doesn't move them."""
+        if corner == "none":
+            return []
+        across, down = self.painter.size
+        side = round(down * PHOTODIODE_SIZE)
+        placement = self._placement(
+            (across - side) * ("right" in corner), (down - side) * ("bottom" in corner), side, side
+        )
+        return [self._rectangle(color, **placement) for color in ("#000000", "#ffffff")]
+
+    def _capture_input(self) -> None:
+        # These replace PsychoPy's handlers, which poll positions and keep every key in a growing list.
+        handle = self._handle
+        handle.on_mouse_motion = handle.on_mouse_drag = self._on_motion
+        handle.on_mouse_press = lambda *_: self._deliver(Input(self.now(), "click"))
+        handle.on_key_press = self._on_key
+        handle.on_text = handle.on_text_motion = handle.on_close = lambda *_: True
+        handle.on_activate = lambda: self._on_focus(True)
+        handle.on_deactivate = lambda: self._on_focus(False)
+        handle.activate()
+        handle.set_exclusive_mouse(True)
+        self.flip()
+        self.poll()
+        if sys.platform == "linux":
+            handle._mouse_in_window = True  # or pyglet reports the first motion after capture as none
+
+    def _on_motion(self, _x: int, _y: int, dx: float, dy: float, *_: int) -> None:
+        gain = self._rig.pointer.gain
+        self._deliver(Input(self.now(), "move", x=dx * gain, y=dy * gain))
+
+    def _on_key(self, symbol: int, _modifiers: int) -> bool:
+        from pyglet.window import key
+
+        stamp, scanner = self.now(), self._rig.scanner
+        name = chr(symbol) if 32 < symbol < 127 else key.symbol_string(symbol).lower().removeprefix("num_")
+        self._deliver(Input(stamp, "key", name))
+        pulse = scanner.pulse.lower() if scanner.source == "keyboard" else None
+        if signal := character_signal(name, pulse, scanner.buttons):
+            self._deliver(Input(stamp, *signal))
+        return True
+
+    def _on_focus(self, focused: bool) -> None:
+        if focused != self._focused:
+            self._focused = focused
+            self._deliver(Input(self.now(), "focus", focused))

@@ -1,0 +1,49 @@
+"""A screen as plain data. Lengths are fractions of the screen's height, from its centre, with y upwards."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Box(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+    color: str
+    radius: float = 0
+
+
+class Text(NamedTuple):
+    text: str
+    x: float
+    y: float
+    size: float
+    color: str
+    align: str = "center"  # which side `x` names: left, center or right
+    within: tuple[float, float] | None = None  # the text wraps, and shrinks if it must, to fit this width and height
+    bold: bool = False
+
+
+class Layer(tuple[Box | Text, ...]):
+    """Shapes that are painted into one picture before the run starts."""
+
+
+# A loose Box is drawn as it is, for geometry that can't be known ahead.
+Scene = tuple[Layer | Box, ...]
+
+
+def flattened(scene: Scene) -> list[Box | Text]:
+    return [shape for item in scene for shape in (item if isinstance(item, Layer) else [item])]
+
+
+def placed(shapes: Iterable[Box | Text], x: float, y: float, zoom: float = 1) -> list[Box | Text]:
+    """The shapes, scaled about the centre and then moved."""
+    moved: list[Box | Text] = []
+    for shape in shapes:
+        at_x, at_y = x + shape.x * zoom, y + shape.y * zoom
+        if isinstance(shape, Box):
+            moved.append(Box(at_x, at_y, shape.width * zoom, shape.height * zoom, shape.color, shape.radius * zoom))
+        else:
+            within = shape.within and (shape.within[0] * zoom, shape.within[1] * zoom)
+            moved.append(shape._replace(x=at_x, y=at_y, size=shape.size * zoom, within=within))
+    return moved

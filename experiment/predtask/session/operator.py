@@ -1,0 +1,103 @@
+"""Hearing from the operator: answers in the terminal, and requests to stop."""
+
+import contextlib
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from functools import cache
+
+from predtask.errors import Refusal, say
+
+SIGNAL_NAMES = {"SIGINT": "Ctrl-C", "SIGTERM": "SIGTERM", "SIGHUP": "the terminal closed", "SIGBREAK": "Ctrl-Break"}
+WINDOWS_GRACE = 4.5  # Windows ends a process five seconds after its console closes
+
+
+class Terminal:
+    """Reads lines on a thread, so that the window can stay alive while a question is open."""
+
+    def __init__(self) -> None:
+        self._lines: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._ended = threading.Event()
+        self.interactive = sys.stdin is not None and sys.stdin.isatty()
+        threading.Thread(target=self._read, name="terminal", daemon=True).start()
+
+    def _read(self) -> None:
+        # Unbuffered, because a thread that is blocked in sys.stdin can abort the interpreter's exit.
+        with contextlib.suppress(OSError), os.fdopen(0, "rb", buffering=0, closefd=False) as source:
+            for line in source:
+                self._lines.put(line.decode(errors="replace").strip().lower())
+        self._ended.set()
+
+    def ask(self, question: str) -> None:
+        while self.interactive and self.poll() is not None:
+            pass  # what was typed before the question doesn't answer it
+        say(question)
+
+    def poll(self) -> str | None:
+        return None if self._lines.empty() else self._lines.get()
+
+    def answer(self, question: str) -> str:
+        self.ask(question)
+        while not (self._ended.is_set() and self._lines.empty()):
+            if (line := self.poll()) is not None:
+                return line
+            time.sleep(0.02)
+        raise Refusal("Nobody is there to answer. Run this in a terminal, or add --yes.")
+
+
+@cache
+def terminal() -> Terminal:
+    return Terminal()
+
+
+def confirm_same_person() -> None:
+    if terminal().answer("Is this the same person? [y/n]") not in ("y", "yes"):
+        raise Refusal(
+            "Nothing was started. Give a new person an ID of their own; `predtask status` lists those in use."
+        )
+
+
+@contextlib.contextmanager
+def stop_requests(on_stop: Callable[[str], None]) -> Iterator[None]:
+    """Turn every way of asking a process to end into a call, so that a run can end cleanly."""
+    previous = {
+        number: signal.signal(number, lambda number, _: on_stop(SIGNAL_NAMES[signal.Signals(number).name]))
+        for name in SIGNAL_NAMES
+        if (number := getattr(signal, name, None))
+    }
+    try:
+        with _console_close(on_stop):
+            yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def _console_close(on_stop: Callable[[str], None]) -> Iterator[None]:
+    """Windows ends the process as soon as the handler for a closed console returns, so the handler must wait."""
+    if sys.platform == "win32":
+        import ctypes
+
+        over = threading.Event()
+
+        @ctypes.WINFUNCTYPE(ctypes.c_int, ctypes.c_uint)
+        def handler(event: int) -> bool:
+            if event < 2:  # Ctrl-C and Ctrl-Break arrive as signals
+                return False
+            on_stop(SIGNAL_NAMES["SIGHUP"])
+            over.wait(WINDOWS_GRACE)
+            return True
+
+        ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, True)
+        try:
+            yield
+        finally:
+            over.set()
+            ctypes.windll.kernel32.SetConsoleCtrlHandler(handler, False)
+    else:
+        yield

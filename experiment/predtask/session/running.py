@@ -1,0 +1,196 @@
+"""Presenting and recording one part of a run."""
+
+import contextlib
+import platform
+import tempfile
+import traceback
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+from predtask import __version__
+from predtask.errors import Interrupted, count, say
+from predtask.files.tsv import Row
+from predtask.record.journal import Entry, Journal, timestamp
+from predtask.record.parts import journal_path
+from predtask.record.people import recorded_plan
+from predtask.record.progress import Progress
+from predtask.record.quality import verdict
+from predtask.record.recorder import Recorder
+from predtask.record.tables import live_columns
+from predtask.record.writer import Writer
+from predtask.rig.hand import Aim
+from predtask.rig.xvfb import ensure_screen
+from predtask.scenes.shapes import Layer
+from predtask.session.booking import Booking, Part
+from predtask.session.console import console
+from predtask.session.operator import confirm_same_person
+from predtask.session.stage import Stage
+from predtask.tasks.base import Task
+from predtask.tasks.pages import instruction_page
+
+
+def open_stage(booking: Booking, *, connect: bool) -> Stage:
+    """The last checks, in the order that leaves nothing changed on a refusal; then the window."""
+    request = booking.request
+    stage = Stage(booking.rig, booking.look, speed=booking.speed, simulated=request.simulate is not None)
+    booking.enter_context(stage)
+    if connect:
+        stage.connect()
+    if stage.simulated:
+        ensure_screen()
+    stage.check_screen()
+    if booking.show_history() and not request.yes:
+        confirm_same_person()
+    booking.claim()
+    stage.open_window()
+    return stage
+
+
+def instruction_pages(booking: Booking, task: Task) -> list[Layer]:
+    view, pages = task.view_type(booking.look, booking.plan.protocol), booking.look.texts.pages.get(task.name, ())
+    return [instruction_page(view, page, number, len(pages)) for number, page in enumerate(pages, start=1)]
+
+
+def simulated_answers(model_name: str | None, part: Part) -> tuple[list[int], Row | None]:
+    """What the simulated participant will answer on each trial, and who they are."""
+    if model_name is None:
+        return [], None
+    task, plan = part.task, recorded_plan(part.header, part.setup)
+    trials = [task.plan_type(**row) for row in part.setup.trials]
+    if task.ideal_answer:
+        return [task.ideal_answer(trial) for trial in trials], {"model": "ideal"}
+    import numpy as np
+
+    from predtask.models.families import family_of
+    from predtask.models.simulation import answers, typical_values
+
+    family = family_of(task)
+    model, rng = family.model(model_name), np.random.default_rng([plan.slot, part.header["run"]])
+    values = typical_values(model)
+    return answers(family, model, values, plan.protocol, trials, rng), {"model": model.name, "values": values}
+
+
+def _aim(recorder: Recorder, goals: Sequence[int], speed: float) -> Callable[[], Aim | None]:
+    def aim() -> Aim | None:
+        player = recorder.player
+        if player is None or not player.asking:
+            return None
+        trial = player.trial
+        share = 0.3 + 0.05 * (trial.plan.trial * 3 % 5)  # varied, and early enough to outlast a slow frame
+        return Aim(player.opened, share * trial.time_limit / speed, trial.way_to(goals[trial.plan.trial - 1]))
+
+    return aim
+
+
+def briefing(part: Part) -> str:
+    setup = part.setup
+    trials = len(setup.trials) - setup.first_trial + 1
+    minutes, seconds = divmod(round(setup.duration), 60)
+    lines = [
+        f"Participant {part.header['participant']}, {part.title}: {count(trials, 'trial')}, {minutes}:{seconds:02} min."
+    ]
+    if setup.volumes is not None:
+        dummies = f", after {setup.discard} that aren't stored" if setup.discard else ""
+        lines.append(f"Acquire {setup.volumes} volumes at TR {setup.tr:g} s{dummies}.")
+    elif part.task.scanned:
+        lines.append("This rig has no scanner, so the run is not scanned.")
+    return " ".join(lines)
+
+
+def _spares(booking: Booking, name: str) -> list[Path]:
+    chosen = booking.rig.storage.spare
+    folders = [Path(chosen).expanduser().absolute()] if chosen else []
+    folders += [Path.home() / ".predtask-spare", Path(tempfile.gettempdir()) / "predtask-spare"]
+    return [folder / f"{name}.jsonl" for folder in folders]
+
+
+def record(stage: Stage, booking: Booking, part: Part) -> Journal:
+    """Play the part to its end. However it ends, the journal is closed and the operator gets a verdict."""
+    task, window, pacer = part.task, stage.window, stage.loop.pacer
+    protocol = recorded_plan(part.header, part.setup).protocol
+    goals, simulated = simulated_answers(booking.request.simulate, part)
+    header = part.header | {"started": timestamp()}
+    spares = _spares(booking, header["id"])
+    software = {name: version(name) for name in ("psychopy", "pyglet", "pyserial")}
+    setup = replace(
+        part.setup,
+        simulated=simulated,
+        spares=list(map(str, spares)),
+        display={"size": window.painter.size, "period": pacer.period, "synced": pacer.synced},
+        software={
+            "predtask": __version__,
+            "python": platform.python_version(),
+            "system": platform.system(),
+            **software,
+        },
+    )
+    path = journal_path(booking.person.folder(booking.data), header)
+    writer = Writer(path, [header, setup.record()], spares, live_columns(task), lambda trial: header | trial)
+    recorder = Recorder(task, protocol, setup, writer, task.view_type(booking.look, protocol))
+    reason = "an error"
+    with console(path):
+        try:
+            stage.prepare(recorder)
+            stage.start_afresh()
+            recorder.arm(window.now())
+            if setup.volumes is not None:
+                say("Waiting for the scanner")
+            with stage.emulated_scan(setup.tr, setup.volumes):
+                stage.play(recorder, _aim(recorder, goals, setup.speed))
+            reason = str(recorder.ending)
+        except Interrupted as interruption:
+            reason = str(interruption)
+        except Exception as error:
+            reason = f"an error in predtask: {type(error).__name__}: {error}"
+            writer.add({"type": "error", "time": window.now(), "traceback": traceback.format_exc()})
+        finally:
+            recorder.close(window.now(), reason)
+            _close(writer, stage)
+    journal = Entry(path, header).read()
+    assert journal is not None
+    say(verdict(journal))
+    say(f"Recorded in {writer.place}")
+    booking.refresh()
+    return journal
+
+
+def _close(writer: Writer, stage: Stage) -> None:
+    """Data that is in memory only keeps the program open, until there is room for it or the operator insists."""
+    writer.flush()
+    if writer.place is None:
+        say("ALERT: The run's data is not on any disk yet. Free some space, and it will be saved. Ctrl-C gives it up.")
+        stage.wait_until(lambda: writer.place is not None)
+    writer.close()
+
+
+def show_closing_words(stage: Stage, booking: Booking, part: Part) -> None:
+    trials = Progress(booking.person).runs(part.task.name)[part.header["run"]].trials
+    words = part.task.view_type(booking.look, booking.plan.protocol).closing_words(trials)
+    if words is None:
+        return
+    say(" ".join(words.split()))
+    if booking.request.yes:
+        stage.hold(words, 3)
+    else:
+        stage.tell(words, booking.look.texts.words.next)
+
+
+def run_once(booking: Booking, task: Task, number: int | None, *, resume: bool) -> None:
+    """The `run` command."""
+    part = booking.part(task, number, resume=resume)
+    simulated_answers(booking.request.simulate, part)  # an unknown model is refused before the window opens
+    pages = instruction_pages(booking, task)
+    stage = open_stage(booking, connect=part.setup.volumes is not None)
+    say(briefing(part))
+    if not booking.request.yes:
+        say("The participant is reading the instructions.")
+        stage.pages(pages if part.header["part"] == 1 else [])
+        stage.tell(booking.look.texts.words.ready, booking.look.texts.words.begin)
+    journal = record(stage, booking, part)
+    if not journal.completes_run:
+        again = "Run the same command again" + ("" if journal.false_start and not resume else ", with --resume")
+        raise Interrupted(f"{again}, to carry on.")
+    with contextlib.suppress(Interrupted):
+        show_closing_words(stage, booking, part)

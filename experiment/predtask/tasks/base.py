@@ -1,0 +1,106 @@
+"""What a task consists of. Nothing here touches a device or the disk."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from predtask.design.plan import Plan, PlannedTrial
+from predtask.design.protocol import Protocol
+from predtask.files.tsv import Row
+from predtask.scenes import parts
+from predtask.scenes.look import Look
+from predtask.scenes.shapes import Layer, Scene
+
+P = TypeVar("P", bound=PlannedTrial)
+
+
+class Input(NamedTuple):
+    """Something that happened on the rig, stamped on the rig's clock.
+
+    Kinds: `move` (x and y in scale points), `click`, `button` (value counts from 1), `key` (value is its name),
+    `pulse`, `link` and `focus` (value says whether it works) and `dropped` (value counts frames).
+    """
+
+    time: float
+    kind: str
+    value: Any = None
+    x: float = 0
+    y: float = 0
+
+
+class Trial(ABC, Generic[P]):
+    """One trial's state machine. Its times are the schedule's; the player maps them to the clock."""
+
+    asks: ClassVar[str]  # the phase in which the participant answers
+
+    def __init__(self, plan: P, protocol: Protocol) -> None:
+        self.plan, self.protocol = plan, protocol
+        self.value: int | None = None  # where the marker stands
+        self.answered_at: float | None = None
+
+    @property
+    def answer(self) -> int | None:
+        return None if self.answered_at is None else self.value
+
+    @property
+    @abstractmethod
+    def time_limit(self) -> float: ...
+
+    @abstractmethod
+    def phases(self) -> dict[str, float]:
+        """Each phase's onset, in order, given the answer so far. The first is `fixation`, and one is `outcome`."""
+
+    @abstractmethod
+    def handle(self, event: Input) -> bool:
+        """Take in the participant's input; say whether it confirmed the answer."""
+
+    @abstractmethod
+    def way_to(self, goal: int) -> tuple[float, float]:
+        """The pointer movement that would lead to this answer."""
+
+    @abstractmethod
+    def result(self) -> Row:
+        """The finished trial's columns, timing aside."""
+
+
+class View(ABC):
+    """How a task's trials look."""
+
+    def __init__(self, look: Look, protocol: Protocol) -> None:
+        self.look, self.protocol = look, protocol
+        self.cross = parts.cross(look.theme)
+
+    @abstractmethod
+    def layers(self, plans: Sequence[Any]) -> Iterable[Layer]:
+        """Every layer that these trials can show, so that none is built during the run."""
+
+    @abstractmethod
+    def scene(self, trial: Any, phase: str, elapsed: float) -> Scene:
+        """The screen, `elapsed` seconds into a phase."""
+
+    @abstractmethod
+    def pictures(self) -> dict[str, Scene]:
+        """Illustrations for the instruction pages, by name."""
+
+    def closing_words(self, trials: list[Row]) -> str | None:
+        """What the participant is told when the run is over."""
+        return None
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    schedule: Callable[[Plan], Sequence[Sequence[PlannedTrial]]]
+    runs: Callable[[Protocol], int]
+    plan_type: type[PlannedTrial]
+    trial_type: type[Trial[Any]]
+    view_type: type[View]
+    schedule_columns: tuple[str, ...]
+    table_columns: tuple[str, ...]  # between `trial` and `rehearsal`
+    more_columns: tuple[str, ...]  # after `rehearsal`
+    answer_column: str
+    models: str | None = None  # the family of models that plays and fits it
+    ideal_answer: Callable[[Any], int] | None = None  # what a simulated participant does where no model plays
+    scanned: bool = False
+    volumes: Callable[[Protocol], int] | None = None  # of a whole run, where the protocol fixes them

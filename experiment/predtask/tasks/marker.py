@@ -1,0 +1,33 @@
+"""A trial that is answered by rolling a marker along the scale and clicking."""
+
+import math
+from typing import TypeVar
+
+from predtask.design.motor import MotorPlan
+from predtask.design.prediction import PredictionPlan
+from predtask.design.protocol import Protocol
+from predtask.tasks.base import Input, Trial
+
+P = TypeVar("P", bound=MotorPlan | PredictionPlan)
+
+
+class MarkerTrial(Trial[P]):
+    asks = "scale"
+
+    def __init__(self, plan: P, protocol: Protocol) -> None:
+        super().__init__(plan, protocol)
+        self.value = plan.start
+        self._position = float(plan.start)  # keeps fractions of a point, so that slow rolling adds up
+
+    @property
+    def time_limit(self) -> float:
+        return self.protocol.trial.response
+
+    def handle(self, event: Input) -> bool:
+        if event.kind == "move":
+            self._position = min(max(self._position + event.y, 0), self.protocol.scale)
+            self.value = math.floor(self._position + 0.5)
+        return event.kind == "click"
+
+    def way_to(self, goal: int) -> tuple[float, float]:
+        return 0, goal - self._position

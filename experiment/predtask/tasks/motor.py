@@ -1,0 +1,78 @@
+"""Motor training: roll the marker to a target and click."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from statistics import fmean
+
+from predtask.design.motor import MotorPlan, schedule
+from predtask.design.protocol import Protocol
+from predtask.files.tsv import Row
+from predtask.scenes import parts
+from predtask.scenes.look import Look, fill
+from predtask.scenes.shapes import Layer, Scene, Text
+from predtask.tasks.base import Task, View
+from predtask.tasks.marker import MarkerTrial
+
+
+class MotorTrial(MarkerTrial[MotorPlan]):
+    def phases(self) -> dict[str, float]:
+        return {
+            "fixation": self.plan.fixation_onset,
+            "scale": self.plan.scale_onset,
+            "outcome": self.plan.outcome_onset,
+        }
+
+    def result(self) -> Row:
+        plan, answer = self.plan, self.answer
+        error = None if answer is None else answer - plan.target
+        return {"target": plan.target, "start": plan.start, "response": answer, "error": error, "marker": self.value}
+
+
+class MotorView(View):
+    def __init__(self, look: Look, protocol: Protocol) -> None:
+        super().__init__(look, protocol)
+        self._scale = parts.Scale(look.theme, protocol.scale)
+        self._too_slow = parts.message(look.theme, look.texts.words.too_slow, 0.06)
+        color = look.theme.colors.target
+        self._target = cache(lambda value: Layer([Text(str(value), 0, 0.435, 0.06, color, bold=True)]))
+
+    def layers(self, plans: Sequence[MotorPlan]) -> Iterable[Layer]:
+        yield from (self.cross, self._too_slow, self._scale.track, *self._scale.markers())
+        yield from (self._target(plan.target) for plan in plans)
+
+    def scene(self, trial: MotorTrial, phase: str, elapsed: float) -> Scene:
+        if phase not in ("scale", "outcome"):
+            return (self.cross,)
+        if phase == "outcome" and trial.answer is None:
+            return (self._too_slow,)
+        marker = self._scale.marker(trial.value, trial.answer is not None)
+        return self._scale.track, marker, self._target(trial.plan.target)
+
+    def pictures(self) -> dict[str, Scene]:
+        middle = self.protocol.scale // 2
+        return {"target": (self._scale.track, self._scale.marker(middle, False), self._target(middle))}
+
+    def closing_words(self, trials: list[Row]) -> str:
+        answered = [trial for trial in trials if trial["response"] is not None]
+        return fill(
+            self.look.texts.words.motor_result,
+            hits=sum(trial["error"] == 0 for trial in answered),
+            trials=len(trials),
+            error=f"{fmean(abs(trial['error']) for trial in answered):.1f}" if answered else "-",
+            seconds=f"{fmean(trial['rt'] for trial in answered):.1f}" if answered else "-",
+        )
+
+
+MOTOR = Task(
+    name="motor",
+    schedule=schedule,
+    runs=lambda _: 1,
+    plan_type=MotorPlan,
+    trial_type=MotorTrial,
+    view_type=MotorView,
+    schedule_columns=("run", "trial", "target", "start", "scale_onset", "outcome_onset"),
+    table_columns=("target", "start", "response", "rt", "error", "scale_onset", "outcome_onset"),
+    more_columns=("marker",),
+    answer_column="response",
+    ideal_answer=lambda plan: plan.target,
+)

@@ -1,0 +1,105 @@
+"""Screens between the runs: instructions, questions and messages."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+from predtask.errors import Refusal, suggest
+from predtask.scenes.look import Page, Theme
+from predtask.scenes.shapes import Box, Layer, Scene, Text, flattened, placed
+from predtask.tasks.base import Input, View
+
+POINTS_PER_OPTION = 12
+DOUBLE_CLICK = 0.25  # a click sooner than this after a page appears was meant for the page before
+
+
+class Still:
+    """A scene that stays until `until`, given the time it has been up and the new input, says otherwise."""
+
+    flash = False
+
+    def __init__(self, scene: Scene, until: Callable[[float, Sequence[Input]], bool]) -> None:
+        self._scene, self._until = scene, until
+        self.opened = math.inf
+        self.done = False
+
+    def layers(self) -> Iterable[Layer]:
+        return [item for item in self._scene if isinstance(item, Layer)]
+
+    def step(self, due: float, inputs: Sequence[Input]) -> Scene:
+        self.done = self._until(due - self.opened, inputs)
+        return self._scene
+
+    def shown(self, time: float) -> None:
+        self.opened = min(self.opened, time)
+
+
+class Menu:
+    """A page with options, one above the other. Rolling moves the highlight, and a click picks."""
+
+    flash = False
+
+    def __init__(self, theme: Theme, page: Layer, options: Sequence[str], *, question: bool, speed: float) -> None:
+        """A question starts with nothing highlighted, so that no answer is a default."""
+        colors = theme.colors
+        top, width, step = (0.1, 1.0, 0.09) if question else (-0.36, 0.3, 0.075)
+        self._page, self._guard = page, DOUBLE_CLICK / speed
+        self._plain: list[Layer] = []
+        self._lit: list[Layer] = []
+        for index, option in enumerate(options):
+            box = Box(0, top - index * step, width, step * 0.82, colors.scale, 0.012)
+            inside = Box(0, box.y, width - 0.005, box.height - 0.005, colors.background, 0.01)
+            label = Text(option, 0, box.y, 0.034, colors.text, within=(width - 0.04, box.height))
+            self._plain.append(Layer([box, inside, label]))
+            self._lit.append(Layer([box._replace(color=colors.text), label._replace(color=colors.background)]))
+        self._position = -1.0 if question else 0.0
+        self.choice: int | None = None if question else 0
+        self.opened = math.inf
+        self.done = False
+
+    def layers(self) -> Iterable[Layer]:
+        return [self._page, *self._plain, *self._lit]
+
+    def way_to(self, goal: int) -> tuple[float, float]:
+        return 0, (self._position - goal) * POINTS_PER_OPTION
+
+    def step(self, due: float, inputs: Sequence[Input]) -> Scene:
+        for event in inputs:
+            if self.done or event.time < self.opened:
+                continue
+            if event.kind == "move":
+                self._position -= event.y / POINTS_PER_OPTION
+                highest = -1.0 if self.choice is None else 0.0
+                self._position = min(max(self._position, highest), len(self._plain) - 1)
+                self.choice = round(self._position) if self._position > -0.5 else None
+            elif event.kind in ("click", "button"):
+                self.done = self.choice is not None and event.time >= self.opened + self._guard
+        return self._page, *(self._lit[i] if i == self.choice else plain for i, plain in enumerate(self._plain))
+
+    def shown(self, time: float) -> None:
+        self.opened = min(self.opened, time)
+
+
+def instruction_page(view: View, page: Page, number: int, total: int) -> Layer:
+    colors = view.look.theme.colors
+    shapes: list[Box | Text] = [
+        Text(page.title, 0, 0.42, 0.052, colors.text, within=(1.2, 0.1), bold=True),
+        Text(f"{number} / {total}", 0.61, -0.435, 0.026, colors.scale, "right"),
+    ]
+    if page.picture is None:
+        return Layer([*shapes, Text(page.text, 0, 0.03, 0.036, colors.text, within=(1.1, 0.62))])
+    pictures = view.pictures()
+    if page.picture not in pictures:
+        raise Refusal(
+            f"The texts' page `{page.title}` has no picture `{page.picture}`. {suggest(page.picture, pictures)}"
+        )
+    body = Text(page.text, -0.61, 0.03, 0.034, colors.text, "left", within=(0.74, 0.62))
+    return Layer([*shapes, body, *placed(flattened(pictures[page.picture]), 0.41, 0.02, 0.68)])
+
+
+def question_page(theme: Theme, question: str) -> Layer:
+    return Layer([Text(question, 0, 0.3, 0.045, theme.colors.text, within=(1.1, 0.26))])
+
+
+def message_page(theme: Theme, text: str) -> Layer:
+    """A message with room for a button below it."""
+    return Layer([Text(text, 0, 0.06, 0.045, theme.colors.text, within=(1.1, 0.68))])

@@ -1,0 +1,116 @@
+"""The reward-prediction task of Diederen et al. (2016), in the scanner and as practice."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from predtask.design.prediction import PredictionPlan, schedule
+from predtask.design.protocol import Protocol
+from predtask.files.tsv import Row
+from predtask.scenes import parts
+from predtask.scenes.look import Look
+from predtask.scenes.shapes import Layer, Scene, placed
+from predtask.tasks.base import Task, View
+from predtask.tasks.marker import MarkerTrial
+from predtask.tasks.payment import payoff
+
+
+class PredictionTrial(MarkerTrial[PredictionPlan]):
+    def phases(self) -> dict[str, float]:
+        plan = self.plan
+        return {
+            "fixation": plan.fixation_onset,
+            "cue": plan.cue_onset,
+            "scale": plan.scale_onset,
+            "delay": plan.delay_onset,
+            "outcome": plan.outcome_onset,
+        }
+
+    def result(self) -> Row:
+        plan, prediction = self.plan, self.answer
+        return {
+            **{name: getattr(plan, name) for name in ("block", "pot", "sd", "ev", "control", "start")},
+            "prediction": prediction,
+            "reward": None if prediction is None else plan.reward,
+            "prediction_error": None if prediction is None else plan.reward - prediction,
+            "payoff": str(payoff(prediction, plan, self.protocol.payment)),
+            "marker": self.value,
+        }
+
+
+class PredictionView(View):
+    def __init__(self, look: Look, protocol: Protocol) -> None:
+        super().__init__(look, protocol)
+        self._scale = parts.Scale(look.theme, protocol.scale)
+        self._cues = {name: parts.cue(look.theme, pot.cue) for name, pot in protocol.pots.items()}
+        self._too_slow = parts.message(look.theme, look.texts.words.too_slow, 0.06)
+
+    def layers(self, plans: Sequence[PredictionPlan]) -> Iterable[Layer]:
+        yield from (self.cross, self._too_slow, self._scale.track, *self._scale.markers())
+        for plan in plans:
+            yield from (self._cues[plan.pot], self._scale.reward(plan.reward, plan.control))
+
+    def scene(self, trial: PredictionTrial, phase: str, elapsed: float) -> Scene:
+        if phase == "cue":
+            return (self._cues[trial.plan.pot],)
+        if phase == "scale":
+            return self._scale.track, self._scale.marker(trial.value, trial.answer is not None)
+        if phase != "outcome":
+            return (self.cross,)
+        if trial.answer is None:
+            return (self._too_slow,)
+        return self._outcome(trial.answer, trial.plan.reward, trial.plan.control)
+
+    def _outcome(self, prediction: int, reward: int, control: bool) -> Scene:
+        scale = self._scale
+        bar = [scale.error_bar(prediction, reward)] if prediction != reward else []
+        return scale.track, *bar, scale.marker(prediction, True), scale.reward(reward, control)
+
+    def pictures(self) -> dict[str, Scene]:
+        used = [self.protocol.pots[name] for pair in self.protocol.pairs["prediction"][0] for name in pair]
+        spacings = sorted({pot.cue for pot in used})
+        # The examples straddle the scale's middle, so that they hint at no pot's mean.
+        low, middle, high = (round(self.protocol.scale * share) for share in (0.44, 0.5, 0.56))
+        return {
+            "cues": self._cue_row(spacings),
+            "two_cues": self._cue_row([spacings[0], spacings[-1]]),
+            "scale": (self._scale.track, self._scale.marker(middle, False)),
+            "outcome": self._outcome(low, high, False),
+            "control": self._outcome(high, low, True),
+        }
+
+    def _cue_row(self, spacings: list[float]) -> Scene:
+        step = min(0.2, 0.6 / len(spacings))
+        return tuple(
+            Layer(placed(parts.cue(self.look.theme, spacing), (index - (len(spacings) - 1) / 2) * step, 0, step * 7.5))
+            for index, spacing in enumerate(spacings)
+        )
+
+
+_ONSETS = ("cue_onset", "scale_onset", "outcome_onset")
+PREDICTION = Task(
+    name="prediction",
+    schedule=schedule,
+    runs=lambda protocol: len(protocol.pairs["prediction"][0]),
+    plan_type=PredictionPlan,
+    trial_type=PredictionTrial,
+    view_type=PredictionView,
+    schedule_columns=("run", "trial", "block", "pot", "sd", "ev", "reward", "control", "start", *_ONSETS),
+    table_columns=(
+        *("block", "pot", "sd", "ev", "control", "start", "prediction", "rt", "reward", "prediction_error", "payoff"),
+        *_ONSETS,
+    ),
+    more_columns=("marker",),
+    answer_column="prediction",
+    models="prediction",
+    scanned=True,
+    volumes=lambda protocol: protocol.prediction.volumes,
+)
+PRACTICE = replace(
+    PREDICTION,
+    name="practice",
+    schedule=partial(schedule, task="practice"),
+    runs=lambda protocol: len(protocol.pairs["practice"][0]),
+    scanned=False,
+    volumes=None,
+)
