@@ -79,7 +79,9 @@ def paired_tests(fits: pd.DataFrame) -> pd.DataFrame:
 
 
 def run_edges(subjects: Sequence[Subject]) -> pd.DataFrame:
-    """For each participant and two runs in a row: the mean of the pots' last predictions, and of the next ones' first."""
+    """For each participant and two runs in a row: the mean of the pots' last predictions, and of the next ones'
+    first.
+    """
     rows = []
     for subject in subjects:
         ends: dict[int, list[Array]] = {}

@@ -26,7 +26,8 @@ def play_and_fit(study: Study) -> None:
     folder = study.data(rehearsal=True) / f"demo-{datetime.now():%Y%m%d-%H%M%S}"
     data, model = folder / "data", ADAPTIVE_PH
     say(
-        f"Simulating {COMPANIONS} participants. One more then plays {TRIALS} trials on the screen, at {SPEED} times the true speed."
+        f"Simulating {COMPANIONS} participants. One more then plays {TRIALS} trials on the screen, "
+        f"at {SPEED} times the true speed."
     )
     design = load_protocol(study.conditions), load_tunings(study.conditions)
     Simulation(PREDICTION.name, *design, model.name, parameter_ranges(model), 1, data).write(range(2, COMPANIONS + 2))

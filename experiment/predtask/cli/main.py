@@ -33,7 +33,8 @@ def _run() -> int:
         say(error.format_message())
     except click.UsageError as error:
         say(
-            f"{' '.join(error.format_message().split())} See `{error.ctx.command_path if error.ctx else 'predtask'} --help`."
+            f"{' '.join(error.format_message().split())} See "
+            f"`{error.ctx.command_path if error.ctx else 'predtask'} --help`."
         )
     except Refusal as refusal:
         say(str(refusal).replace("\n", " "))
@@ -45,7 +46,8 @@ def _run() -> int:
         return INTERRUPTED
     except OSError as error:
         say(
-            f"{error.filename or 'A file'} can't be used: {error.strerror}. Check the path, its permissions and the disk's space."
+            f"{error.filename or 'A file'} can't be used: {error.strerror}. Check the path, "
+            f"its permissions and the disk's space."
         )
     return REFUSED
 

@@ -118,7 +118,8 @@ def exclude(participant: str | None, reason: str | None, undo: bool, study: "Stu
     person.add_note(data, "exclusion", excluded=not undo, reason=reason)
     holders = slot_holders(find_people([data], only_strict_for=participant))
     say(
-        f"Participant {person.id} is {'included again' if undo else 'excluded'}. The next free slot is {next_free_slot(holders)}."
+        f"Participant {person.id} is {'included again' if undo else 'excluded'}. "
+        f"The next free slot is {next_free_slot(holders)}."
     )
     if len(sharing := holders.get(person.slot or 0, [])) > 1:
         say(f"Warning: {' and '.join(sharing)} now share slot {person.slot}.")

@@ -211,7 +211,9 @@ def minimize(
 
 @njit((_KERNEL, _MATRIX, _VECTOR, _MATRIX, _VECTOR), cache=True, nogil=True)
 def profile_intervals(kernel: Kernel, data: Array, constants: Array, space: Array, best: Array) -> Array:
-    """Each parameter's 95% interval: the values at which, with the others refitted, the likelihood ratio test passes."""
+    """Each parameter's 95% interval: the values at which, with the others refitted, the likelihood ratio test
+    passes.
+    """
     n = len(space)
     none, parameters, limits = np.empty((0, 0)), np.empty(n), np.empty((n, 2))
     ceiling = kernel(best, data, constants, none) + HALF_CHI_SQUARE_95

@@ -32,7 +32,9 @@ def select_models(log_evidence: Array) -> Selection:
 
 
 def _exceedance(counts: Array) -> Array:
-    """A Dirichlet is independent gammas, normalised; so integrate over each one the chance that all others are lower."""
+    """A Dirichlet is independent gammas, normalised; so integrate over each one the chance that all others are
+    lower.
+    """
     quantiles = (np.arange(2000) + 0.5) / 2000
     chances = np.array(
         [

@@ -56,9 +56,9 @@ class Scanner:
         """Sort out the pulses of a part that lasted `until` seconds. Times count from time zero."""
         before = [Pulse(None, time, "discarded") for time in times if time < 0]
         times = times[len(before) :]
-        clean = self._debounced(times)
-        beat = self._beat(clean)
-        origin = self._origin(clean, beat)
+        beat = self._beat(self._debounced(times))
+        origin = self._origin(times, beat)
+        clean = self._debounced(times[bisect_left(times, origin) :])
         found, steady = self._walk(clean, beat, origin)
         start, error = origin, math.inf
         if len(steady) >= 3:
@@ -122,16 +122,16 @@ class Scanner:
         chosen = expected if 3 * len(expected) >= len(commonest) else commonest
         return median(spans[chosen.start : chosen.stop])
 
-    def _origin(self, clean: list[float], beat: float) -> float:
+    def _origin(self, times: Sequence[float], beat: float) -> float:
         """0, unless the first pulse is alone on its beat while a later one has company: then noise started the run."""
-        early = clean[:12]
-        if self.pulses_per_volume > 1 or len(self._walk(early, beat, 0)[1]) > len(early) / 2:
+
+        def company(origin: float) -> int:
+            offsets = (math.remainder(time - origin, beat) for time in times[:16] if time - origin > beat / 2)
+            return sum(abs(offset) <= 2.5 * self._tolerance(beat) for offset in offsets)
+
+        if self.pulses_per_volume > 1 or company(0) >= 2:
             return 0
-        for origin in early[1:4]:
-            steady = self._walk(early, beat, origin)[1]
-            if len(steady) >= 3 and abs(math.remainder(origin, beat)) > 2.5 * self._tolerance(beat):
-                return origin
-        return 0
+        return next((origin for origin in times[1:6] if company(origin) >= 3), 0)
 
     def _walk(self, clean: list[float], beat: float, origin: float) -> tuple[dict[int, float], dict[int, float]]:
         """The pulse nearest to each beat, by volume from 0; and those of them close enough to keep time by."""

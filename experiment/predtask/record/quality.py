@@ -1,4 +1,6 @@
-"""What went wrong in a part of a run, in plain words. The console, the verdict, `status` and the report all ask here."""
+"""What went wrong in a part of a run, in plain words. The console, the verdict, `status` and the report all ask
+here.
+"""
 
 from collections.abc import Iterator
 from itertools import groupby

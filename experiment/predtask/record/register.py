@@ -139,7 +139,8 @@ def _check_mergeable(person: Person, target: Person) -> None:
         ours, theirs = person.runs(task.name), target.runs(task.name)
         if both := sorted(ours.keys() & theirs.keys()):
             raise Refusal(
-                f"{person.id} and {target.id} both have {task.name} run {both[0]}, so they are two people. Choose a free ID."
+                f"{person.id} and {target.id} both have {task.name} run {both[0]}, so they are two people. "
+                f"Choose a free ID."
             )
         if task.scanned and ours and theirs and person.slot != target.slot:
             raise Refusal(

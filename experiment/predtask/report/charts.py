@@ -75,6 +75,7 @@ def grid(panels: Sequence[Panel], across: int, legend: Iterable[tuple[str, str]]
     ]
     size = max(x, min(across, len(panels)) * width), top + -(-len(panels) // across) * height
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{size[0]}" height="{size[1]}" viewBox="0 0 {size[0]} {size[1]}" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{size[0]}" height="{size[1]}" viewBox="0 0 '
+        f'{size[0]} {size[1]}" '
         f'font-family="sans-serif" font-size="11">{"".join([*keys, *placed])}</svg>'
     )

@@ -64,7 +64,8 @@ def _best_model(comparison: pd.DataFrame) -> list[Block]:
     text = f"`{aic}` fits best by AIC" + (" and by BIC." if aic == bic else f", and `{bic}` by BIC.")
     if whole["participants"].iloc[0] > 1:
         text += (
-            f" `{common}` describes the largest share of people ({whole.loc[common, 'frequency']:.0%}); the probability "
+            f" `{common}` describes the largest share of people ({whole.loc[common, 'frequency']:.0%}); "
+            f"the probability "
             f"that it is the commonest in the population is {whole.loc[common, 'protected_exceedance']:.2f}."
         )
     return [text]
@@ -92,7 +93,8 @@ def _comparison(results: Results, colors: dict[str, str]) -> list[Block]:
                 axes.set(title=title, ylim=(len(whole) - 0.5, -0.5))
     caption = (
         "Log-likelihoods, AIC and BIC are sums over the participants who have every model. The held-out error is the "
-        f"{results.dataset.family.held_out_unit}, on each run in turn after fitting the others. Frequency and protected "
+        f"{results.dataset.family.held_out_unit}, on each run in turn after fitting the others. "
+        f"Frequency and protected "
         "exceedance come from random-effects Bayesian model selection, with -BIC/2 as the log evidence. "
         "comparison.tsv has every scope and column."
     )

@@ -13,7 +13,10 @@ MODEL_NAMES = {
     "rw": "a Rescorla-Wagner model",
     "ph": "a Pearce-Hall model",
     "adaptive_ph": "an adaptive Pearce-Hall model, which divides every prediction error by a weighted log SD",
-    "flexible": "a flexible Pearce-Hall model with a free error coefficient, anchoring on the last answer and a scaling exponent",
+    "flexible": (
+        "a flexible Pearce-Hall model with a free error coefficient, "
+        "anchoring on the last answer and a scaling exponent"
+    ),
 }
 
 
@@ -63,7 +66,8 @@ def prediction_methods(results: Results) -> str:
         )
     sentences += [
         fitting(results, MODEL_NAMES),
-        "Each model started at the first prediction for a distribution, and scored the later ones with a Gaussian likelihood.",
+        "Each model started at the first prediction for a distribution, "
+        "and scored the later ones with a Gaussian likelihood.",
     ]
     if (results.fits["model"] == "flexible").any():
         sentences.append(
@@ -87,22 +91,30 @@ def _task(protocol: Protocol, task: str, scanned: bool) -> list[str]:
         f"{money(band.amount, protocol)} within {band.within:g} SD"
         for band in sorted(payment.control_bands, key=lambda b: b.within)
     ]
-    extremes = f"a distribution's {order.outliers} highest and {order.outliers} lowest rewards never followed one another, and "
+    extremes = (
+        f"a distribution's {order.outliers} highest and {order.outliers} lowest rewards never followed one "
+        f"another, and "
+    )
     sentences = [
-        f"The task, after Diederen et al. (2016), had {count(len(protocol.pairs[task][0]), 'run')} of {trials} trials{scanning}.",
-        f"Each run alternated between two reward distributions in blocks of {span(b for pot in pots for b in pot.blocks)} trials.",
+        f"The task, after Diederen et al. (2016), "
+        f"had {count(len(protocol.pairs[task][0]), 'run')} of {trials} trials{scanning}.",
+        f"Each run alternated between two reward distributions in blocks of "
+        f"{span(b for pot in pots for b in pot.blocks)} trials.",
         f"The distributions had SD {series(sorted({pot.sd for pot in pots}))} and expected value "
         f"{series(sorted({pot.ev for pot in pots}))}, and held {span(len(pot.rewards) for pot in pots)} rewards, drawn "
         "without replacement.",
-        f"Orders were mirrored between pairs of participants; {extremes if order.outliers else ''}lag-1 and linear-trend "
+        f"Orders were mirrored between pairs of participants; "
+        f"{extremes if order.outliers else ''}lag-1 and linear-trend "
         f"correlations lay within ±{order.max_correlation:g}.",
         f"After a fixation cross ({span(rules.fixation)} s) and a cue to the SD ({times.cue:g} s), participants had "
-        f"{times.response:g} s to predict the reward on a scale from 0 to {protocol.scale}; the reward followed a delay of "
+        f"{times.response:g} s to predict the reward on a scale from 0 to {protocol.scale}; "
+        f"the reward followed a delay of "
         f"{span(rules.delay)} s and stayed for {times.outcome:g} s.",
     ]
     if rules.control_share:
         sentences.append(
-            f"Unannounced control trials ({rules.control_share * 100:g}%) paid by the prediction's distance from the expected "
+            f"Unannounced control trials ({rules.control_share * 100:g}%) paid by the prediction's distance "
+            f"from the expected "
             f"value ({', '.join([*bands, f'otherwise {money(payment.control_otherwise, protocol)}'])})."
         )
     return [*sentences, f"A main trial was worth {float(payment.main_share * 100):g}% of its reward."]

@@ -24,7 +24,10 @@ def findings(results: Results) -> list[Block]:
         return [Highlight(f"{question} No verdict.", "It needs the `flexible` model, and two SDs or more.")]
     test = paper.t_test(scalings)
     if test.n < paper.FEWEST_FOR_VERDICT:
-        text = f"It needs {paper.FEWEST_FOR_VERDICT} participants or more. Here `scaling` is {test.mean:.2f}, from {test.n}."
+        text = (
+            f"It needs {paper.FEWEST_FOR_VERDICT} participants or more. Here `scaling` is {test.mean:.2f}, "
+            f"from {test.n}."
+        )
         return [Highlight(f"{question} Too few participants to say.", text)]
     yes = paper.says_yes(scalings)
     meaning = (
@@ -35,7 +38,8 @@ def findings(results: Results) -> list[Block]:
     p = number(test.p_above, "p")
     text = (
         f"{meaning} The `flexible` model's `scaling` is {test.mean:.2f} on average (95% interval {test.low:.2f} to "
-        f"{test.high:.2f}; t({test.n - 1}) = {test.t:.2f}, one-sided p {p.replace('<', '< ') if '<' in p else f'= {p}'}). "
+        f"{test.high:.2f}; t({test.n - 1}) = {test.t:.2f}, "
+        f"one-sided p {p.replace('<', '< ') if '<' in p else f'= {p}'}). "
         "At 0 errors are not scaled; at 1 they are divided in proportion to the logarithm of the SD."
     )
     numbers = pd.DataFrame([test._asdict() | {"scales": yes}])

@@ -157,7 +157,7 @@ class Window:
         # These replace PsychoPy's handlers, which poll positions and keep every key in a growing list.
         handle = self._handle
         handle.on_mouse_motion = handle.on_mouse_drag = self._on_motion
-        handle.on_mouse_press = lambda *_: self._deliver(Input(self.now(), "click"))
+        handle.on_mouse_press = lambda _x, _y, button, _modifiers: self._deliver(Input(self.now(), "click", button))
         handle.on_key_press = self._on_key
         handle.on_text = handle.on_text_motion = handle.on_close = lambda *_: True
         handle.on_activate = lambda: self._on_focus(True)

@@ -86,10 +86,15 @@ def _slot_in(label: str) -> int:
     return int(digits[0])
 
 
-def check_space(data: Path) -> None:
-    existing = next(folder for folder in (data.absolute(), *data.absolute().parents) if folder.exists())
-    if (free := shutil.disk_usage(existing).free) < LEAST_FREE_SPACE:
+def nearest_folder(path: Path) -> Path:
+    return next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.exists())
+
+
+def check_space(data: Path) -> int:
+    free = shutil.disk_usage(nearest_folder(data)).free
+    if free < LEAST_FREE_SPACE:
         raise Refusal(f"The disk that holds {data} has only {free // MB} MB free. Free some space, or give --data.")
+    return free
 
 
 class Booking(contextlib.ExitStack):
@@ -111,7 +116,8 @@ class Booking(contextlib.ExitStack):
         self.person = find_person(self._everyone, request.participant, rehearsal=self.rehearsal)
         if reason := self.person.exclusion:
             raise Refusal(
-                f"Participant {self.person.id} is excluded ({reason}). `predtask exclude {self.person.id} --undo` lifts that."
+                f"Participant {self.person.id} is excluded ({reason}). "
+                f"`predtask exclude {self.person.id} --undo` lifts that."
             )
         self.plan = plan_for(study, self.person, request.slot, request.protocol)
         self._check_slot_is_free()

@@ -22,13 +22,12 @@ from predtask.record.tables import live_columns
 from predtask.record.writer import Writer
 from predtask.rig.hand import Aim
 from predtask.rig.xvfb import ensure_screen
-from predtask.scenes.shapes import Layer
 from predtask.session.booking import Booking, Part
 from predtask.session.console import console
 from predtask.session.operator import confirm_same_person
 from predtask.session.stage import Stage
 from predtask.tasks.base import Task
-from predtask.tasks.pages import instruction_page
+from predtask.tasks.pages import instruction_pages
 
 
 def open_stage(booking: Booking, *, connect: bool) -> Stage:
@@ -46,11 +45,6 @@ def open_stage(booking: Booking, *, connect: bool) -> Stage:
     booking.claim()
     stage.open_window()
     return stage
-
-
-def instruction_pages(booking: Booking, task: Task) -> list[Layer]:
-    view, pages = task.view_type(booking.look, booking.plan.protocol), booking.look.texts.pages.get(task.name, ())
-    return [instruction_page(view, page, number, len(pages)) for number, page in enumerate(pages, start=1)]
 
 
 def simulated_answers(model_name: str | None, part: Part) -> tuple[list[int], Row | None]:
@@ -181,7 +175,7 @@ def run_once(booking: Booking, task: Task, number: int | None, *, resume: bool) 
     """The `run` command."""
     part = booking.part(task, number, resume=resume)
     simulated_answers(booking.request.simulate, part)  # an unknown model is refused before the window opens
-    pages = instruction_pages(booking, task)
+    pages = instruction_pages(task, booking.look, booking.plan.protocol)
     stage = open_stage(booking, connect=part.setup.volumes is not None)
     say(briefing(part))
     if not booking.request.yes:

@@ -45,7 +45,7 @@ class Stage(contextlib.ExitStack):
         self._emulator_line: Callable[[bytes], object] | None = None
         self.stop_request: str | None = None
 
-    def connect(self, on_byte: Callable[[float, int], None] | None = None) -> None:
+    def connect(self) -> None:
         """Open the scanner's port, if the rig has one."""
         settings = self.rig.scanner
         if settings.source not in ("serial", "emulated"):
@@ -54,7 +54,7 @@ class Stage(contextlib.ExitStack):
         if settings.source == "emulated" and os.name == "posix":
             line = self.enter_context(contextlib.closing(PseudoTerminal()))
         name = line.name if line else "loop://" if settings.source == "emulated" else str(settings.port)
-        link = self._link = self.enter_context(contextlib.closing(SerialLink(name, settings, self._deliver, on_byte)))
+        link = self._link = self.enter_context(contextlib.closing(SerialLink(name, settings, self._deliver)))
         if settings.source == "emulated":
             self._emulator_line = line.write if line else link.port.write
 

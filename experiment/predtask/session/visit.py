@@ -10,6 +10,7 @@ from predtask.scenes.look import Question, fill
 from predtask.session import running
 from predtask.session.booking import Booking
 from predtask.tasks import TASKS
+from predtask.tasks.pages import instruction_pages
 
 REST = 5  # with --yes, how long a screen stays that would otherwise wait for the operator
 CARRY_ON = "Run the same command again to carry on."
@@ -39,7 +40,8 @@ class Visit:
                 if state == "to do" and begun and progress.state(step) != "skipped":
                     if step.kind == PAID_TASK and not reason:
                         raise Refusal(
-                            f"Repeating {step.name} shows its rewards a second time. If you mean it, say why with --reason."
+                            f"Repeating {step.name} shows its rewards a second time. If you mean it, "
+                            f"say why with --reason."
                         )
                     mark["attempt"] = progress.attempt(step) + 1
                 if state == "to do" or progress.state(step) in OPEN:
@@ -77,7 +79,8 @@ class Visit:
         """Whatever could refuse later in the visit gets its chance now, before the window opens."""
         booking = self._booking
         self._pages = {
-            name: running.instruction_pages(booking, TASKS[name]) for name in ("motor", "practice", PAID_TASK)
+            name: instruction_pages(TASKS[name], booking.look, self._protocol)
+            for name in ("motor", "practice", PAID_TASK)
         }
         for step in coming:
             if step.run and not self._blocked(step) and self._progress.state(step) in OPEN:

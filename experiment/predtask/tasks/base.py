@@ -18,7 +18,7 @@ P = TypeVar("P", bound=PlannedTrial)
 class Input(NamedTuple):
     """Something that happened on the rig, stamped on the rig's clock.
 
-    Kinds: `move` (x and y in scale points), `click`, `button` (value counts from 1), `key` (value is its name),
+    Kinds: `move` (x and y in scale points), `click` and `button` (value says which), `key` (value is its name),
     `pulse`, `link` and `focus` (value says whether it works) and `dropped` (value counts frames).
     """
 

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 
+from predtask.design.protocol import Protocol
 from predtask.errors import Refusal, suggest
-from predtask.scenes.look import Page, Theme
+from predtask.scenes.look import Look, Page, Theme
 from predtask.scenes.shapes import Box, Layer, Scene, Text, flattened, placed
-from predtask.tasks.base import Input, View
+from predtask.tasks.base import Input, Task, View
 
 POINTS_PER_OPTION = 12
 DOUBLE_CLICK = 0.25  # a click sooner than this after a page appears was meant for the page before
@@ -79,7 +80,12 @@ class Menu:
         self.opened = min(self.opened, time)
 
 
-def instruction_page(view: View, page: Page, number: int, total: int) -> Layer:
+def instruction_pages(task: Task, look: Look, protocol: Protocol) -> list[Layer]:
+    view, pages = task.view_type(look, protocol), look.texts.pages.get(task.name, ())
+    return [_instruction_page(view, page, number, len(pages)) for number, page in enumerate(pages, start=1)]
+
+
+def _instruction_page(view: View, page: Page, number: int, total: int) -> Layer:
     colors = view.look.theme.colors
     shapes: list[Box | Text] = [
         Text(page.title, 0, 0.42, 0.052, colors.text, within=(1.2, 0.1), bold=True),

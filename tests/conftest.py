@@ -1,0 +1,53 @@
+import contextlib
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from helpers import Cable
+from predtask.rig.xvfb import virtual_screen
+from predtask.study import create_study
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def workplace(tmp_path, monkeypatch):
+    """Every test works in a folder with a space and an accent in its name, and has no screen unless it asks."""
+    folder = tmp_path / "étude 1"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("MPLCONFIGDIR", str(tmp_path.parent / "matplotlib"))
+    return folder
+
+
+@pytest.fixture
+def study(workplace):
+    create_study(workplace)
+    return workplace
+
+
+@pytest.fixture
+def screen(request, monkeypatch):
+    """A screen of the test's own. Without Xvfb the test fails; it never skips."""
+    with virtual_screen(getattr(request, "param", (1024, 768)), outlive_clients=True) as display:
+        monkeypatch.setenv("DISPLAY", display)
+        yield display
+
+
+@pytest.fixture
+def cable(tmp_path):
+    with contextlib.closing(Cable(tmp_path)) as line:
+        yield line
+
+
+@pytest.fixture
+def real_data():
+    folder = Path(os.environ.get("PREDTASK_REAL_DATA", "absent"))
+    if not folder.is_dir():
+        pytest.skip("PREDTASK_REAL_DATA names no folder of other people's data")
+    return folder
