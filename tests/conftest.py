@@ -3,13 +3,20 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from helpers import Cable
 from predtask.rig.xvfb import virtual_screen
 from predtask.study import create_study
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 
 

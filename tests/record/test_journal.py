@@ -1,3 +1,4 @@
+import json
 import math
 from pathlib import Path
 
@@ -15,12 +16,16 @@ def the_run():
 def test_a_journal_cut_at_any_byte_opens_with_all_that_came_before():
     whole = record_run("data", stop_after={"type": "trial", "trial": 2})
     content, cut = whole.path.read_bytes(), Path("cut.jsonl")
+    records = list(map(json.loads, content.splitlines()))
+    kinds = {record["type"] for record in records[2:]}
     for length in range(len(content) + 1):
         cut.write_bytes(content[:length])
         entry = open_entry(cut)
         journal = entry and entry.read()
         lines = content[: length + 1].count(b"\n")  # a line is whole without its line end
-        assert (journal.records if journal else None) == (whole.records[: lines - 2] if lines >= 2 else None)
+        assert bool(journal) == (lines >= 2)
+        for kind in kinds if journal else ():
+            assert journal.of(kind) == [record for record in records[2:lines] if record["type"] == kind]
 
 
 def test_a_power_cut_s_zeros_and_windows_line_ends_are_survived():

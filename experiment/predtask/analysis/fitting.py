@@ -54,7 +54,8 @@ def fit_subject(family: Family, models: Sequence[Model], intervals: bool, subjec
             if scope == "all":
                 result.whole[model.name] = fit
                 result.intervals += [identity | row for row in _interval_rows(fitter, fit)] if intervals else []
-    errors = held_out_errors(family, subject, [fit.model for fit in result.whole.values()])
+    # A left-out run serves to compare models, so one model alone is spared the refits.
+    errors = held_out_errors(family, subject, [fit.model for fit in result.whole.values()]) if len(models) > 1 else {}
     for row in result.rows:
         row["held_out_error"] = errors.get(row["model"], np.nan) if row["scope"] == "all" else np.nan
     return result

@@ -16,7 +16,7 @@ from predtask.files.tsv import Row
 from predtask.models.base import Range
 from predtask.models.families import family_of
 from predtask.models.simulation import answers, draw_values
-from predtask.record.journal import Setup, encode, new_header
+from predtask.record.journal import Setup, append, new_header
 from predtask.record.parts import journal_path, plan_part
 from predtask.record.people import journal_files
 from predtask.record.recorder import Recorder
@@ -77,7 +77,10 @@ def play(
 
 def save(folder: Path, task: Task, header: Row, setup: Setup, records: list[Row]) -> Path:
     path = journal_path(folder / f"sub-{header['participant']}", header)
-    write_new(path, b"".join(map(encode, [header, setup.record(), *records])), durable=False)
+    content = bytearray()
+    for record in [header, setup.record(), *records]:
+        append(content, record)
+    write_new(path, bytes(content), durable=False)
     rows = (header | record for record in records if record["type"] == "trial")
     write_new(path.with_suffix(".tsv"), tsv.table(live_columns(task), rows).encode(), durable=False)
     return path

@@ -98,4 +98,64 @@ def fit(
         say(f"Report: {write_report(results, out)}")
 
 
-COMMANDS = [simulate, fit]
+@click.command()
+@out_option
+@click.option(
+    "--participants", type=click.IntRange(3, MOST_SIMULATED), default=100, show_default=True, help="For each model."
+)
+@click.option("--model", "names", multiple=True, metavar="MODEL", help="Repeat it for several; by default all.")
+@common.set_option
+@click.option("--from", "pilot", type=common.ANY_PATH, metavar="FITS", help="Draw parameters from a pilot's fits.tsv.")
+@click.option(
+    "--pool",
+    type=click.IntRange(0, MOST_SIMULATED),
+    default=2000,
+    show_default=True,
+    help="People of each kind for the power; 0 skips it.",
+)
+@seed_option
+@task_option
+@study_option
+def recover(
+    out: Path,
+    participants: int,
+    names: tuple[str, ...],
+    settings: tuple[str, ...],
+    pilot: Path | None,
+    pool: int,
+    seed: int,
+    task: "Task",
+    study: "Study",
+) -> None:
+    """Parameter recovery, model recovery and power for the study's design."""
+    from predtask.design.protocol import load_protocol
+    from predtask.design.tunings import load_tunings
+    from predtask.planning.recovery import SLOTS, Laboratory, populations
+    from predtask.report.recovery import write_recovery
+
+    protocol, tunings = load_protocol(study.conditions), load_tunings(study.conditions)
+    laboratory = Laboratory(task, [tunings.plan(protocol, slot) for slot in range(1, SLOTS + 1)], seed)
+    everyone = populations(laboratory.family, settings, pilot)
+    chosen = list(dict.fromkeys(laboratory.family.model(name).name for name in names or everyone))
+    out.mkdir(parents=True, exist_ok=True)
+    say(f"Report: {write_recovery(laboratory, everyone, chosen, participants, pool, out)}")
+
+
+@click.command()
+@click.option("--slots", type=click.IntRange(1, 2000), default=48, show_default=True, help="Search slots 1 to this.")
+@click.option(
+    "--swaps", type=click.IntRange(1), default=10_000, show_default=True, help="How long to search each pair of slots."
+)
+@seed_option
+@common.data_option
+@study_option
+def optimize(slots: int, swaps: int, seed: int, data: Path | None, study: "Study") -> None:
+    """Search for more informative schedules, and store them in the study."""
+    from predtask.planning.optimize import optimize_study
+
+    path, searched, gains = optimize_study(study, data or study.data(), slots, swaps, seed)
+    common.show_table(["measure", "random", "searched", "change_percent"], gains)
+    say(f"Stored {count(searched, 'schedule')} in {path}. Participants who have started keep theirs.")
+
+
+COMMANDS = [simulate, fit, recover, optimize]

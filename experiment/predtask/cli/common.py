@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from predtask.errors import Refusal, printable, suggest
+from predtask.errors import Refusal, printable
 from predtask.files import tsv
 
 if TYPE_CHECKING:
@@ -39,11 +39,9 @@ def _study(context: click.Context, _: click.Parameter, folder: Path | None) -> "
 
 
 def as_task(_context: click.Context, _parameter: click.Parameter, name: str) -> "Task":
-    from predtask.tasks import TASKS
+    from predtask.tasks import task_named
 
-    if name.lower() not in TASKS:
-        raise Refusal(f"There is no task `{name}`. {suggest(name, TASKS)}")
-    return TASKS[name.lower()]
+    return task_named(name)
 
 
 def as_id(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:

@@ -1,5 +1,6 @@
 """The `predtask` command, and its exit status."""
 
+import gc
 import os
 import sys
 from pathlib import Path
@@ -55,4 +56,5 @@ def _run() -> int:
 def main() -> None:
     # The fits use every core already; threads inside the matrix library would only change sums' last digits.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(20_000)  # at the default, loading the libraries and a large study is a quarter collecting
     sys.exit(_run())

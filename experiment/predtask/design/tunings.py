@@ -63,3 +63,10 @@ def load_tunings(conditions: Path) -> Tunings:
         return validate(Tunings, from_json(read_text(path, LIMIT)), str(path))
     except ValueError as error:
         raise Refusal(f"{path} is damaged ({error}). {REMEDY}") from None
+
+
+def save_tunings(conditions: Path, tunings: Tunings) -> Path:
+    path = conditions / FILE
+    draft = path.with_suffix(".new")  # so that a crash can't leave half a file
+    draft.write_text(tunings.model_dump_json(), encoding="utf-8")
+    return draft.replace(path)

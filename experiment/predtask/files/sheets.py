@@ -82,10 +82,20 @@ def read_sheet(
     remedy: str = "Add it to the header.",
 ) -> Sheet:
     """Read the table whose header has the `required` columns. `renames` maps our names to the file's."""
+    return sheet_from_rows(path, _readings(path, limit), required, renames, remedy)
+
+
+def sheet_from_rows(
+    path: Path,
+    readings: Iterable[Rows],
+    required: Sequence[str],
+    renames: Mapping[str, str] | None = None,
+    remedy: str = "Add it to the header.",
+) -> Sheet:
     theirs = {ours: _key(name) for ours, name in (renames or {}).items()}
     wanted = {theirs.get(name, name) for name in required} | set(theirs.values())
     try:
-        header, rows = _find_header(_readings(path, limit), wanted)
+        header, rows = _find_header(readings, wanted)
         names = [_key(cell) for cell in header]
         if absent := sorted(wanted - set(names)):
             found = ", ".join(cell.strip() for cell in header if cell.strip())[:300] or "none"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from predtask.models.base import Family, Model, Range, Subject, Values
-from predtask.models.search import Array, minimize, profile_intervals, screen_points
+from predtask.models.search import Array, by_address, minimize, profile_intervals, screen_points
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,13 @@ class Fitter:
                 given = model.vector(self.best(smaller) | neutral)[np.newaxis]
             screen = screen_points(model.screen, len(model.parameters))
             found = minimize(
-                model.kernel, self._data, self.subject.constants, self._space(model), screen, given, model.starts
+                by_address(model.kernel),
+                self._data,
+                self.subject.constants,
+                self._space(model),
+                screen,
+                given,
+                model.starts,
             )
             self._best[model] = dict(zip(model.parameters, found.tolist(), strict=True))
         return self._best[model]
@@ -55,7 +61,7 @@ class Fitter:
     def intervals(self, fit: Fit) -> dict[str, Range]:
         model = fit.model
         limits = profile_intervals(
-            model.kernel, self._data, self.subject.constants, self._space(model), model.vector(fit.values)
+            by_address(model.kernel), self._data, self.subject.constants, self._space(model), model.vector(fit.values)
         )
         searched = {name: (low, high) for name, (low, high) in zip(model.parameters, limits.tolist(), strict=True)}
         return searched | self.family.closed_form_intervals(model, fit.values, fit.n)

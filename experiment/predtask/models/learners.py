@@ -60,7 +60,9 @@ def _pearce_hall(
         if not math.isnan(reward):
             d = reward - m
             k = pull * abs(d) + (1 - gamma) * k
-            m = min(max(m + k * (d * shrink), 0.0), scale)
+            m += k * (d * shrink)
+            if not 0 <= m <= scale:  # rarely true, and as a branch it costs less than a clip on every trial
+                m = scale if m > 0 else 0.0
             if len(out):
                 out[row, ERROR], out[row, RATE], out[row, SCALED_ERROR] = d, k, d * shrink
     return _at_best_noise(squares, n)
@@ -126,15 +128,15 @@ BAYES = Model(
     traits=BY_SD,
 )
 RW = Model("rw", rw, {"alpha": ALPHA._replace(typical=(0.1, 0.6), bend=2)}, NOISE, screen=24, starts=2, traits=BY_SD)
-PH = Model("ph", ph, {"alpha": ALPHA, "gamma": GAMMA}, NOISE, (RW, {"gamma": 0}), screen=64, starts=3, traits=BY_SD)
+PH = Model("ph", ph, {"alpha": ALPHA, "gamma": GAMMA}, NOISE, (RW, {"gamma": 0}), screen=96, starts=5, traits=BY_SD)
 ADAPTIVE_PH = Model(
     "adaptive_ph",
     adaptive_ph,
     PH.parameters | {"nu": Parameter(0, 1, (0, 1))},
     NOISE,
     (PH, {"nu": 0}),
-    screen=128,
-    starts=4,
+    screen=192,
+    starts=7,
     traits=ACROSS_SDS,
 )
 FLEXIBLE = Model(
@@ -149,8 +151,8 @@ FLEXIBLE = Model(
     },
     NOISE,
     (PH, {"c": 1, "anchor": 0, "scaling": 0}),
-    screen=768,
-    starts=12,
+    screen=1024,
+    starts=20,
     traits=ACROSS_SDS,
 )
 MODELS = (BAYES, RW, PH, ADAPTIVE_PH, FLEXIBLE)

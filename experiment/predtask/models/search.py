@@ -8,6 +8,7 @@ import math
 import warnings
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import numba
 import numpy as np
@@ -29,6 +30,15 @@ compiled = njit(cache=True, nogil=True, error_model="numpy")
 STEP = 1e-7
 CONVERGED = 1e-7
 HALF_CHI_SQUARE_95 = 1.9207
+
+
+@cache
+def by_address(kernel: Any) -> Any:
+    """The kernel, compiled and ready to be passed to the search. Left to numba, that costs 0.1 ms on every call."""
+    kernel.compile(SIGNATURE.args)
+    handle: Any = numba.types.CompileResultWAP(kernel.overloads[SIGNATURE.args])
+    handle._numba_type_ = _KERNEL
+    return handle
 
 
 @cache

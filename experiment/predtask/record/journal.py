@@ -1,9 +1,9 @@
 """The journal format, and reading it. docs/data.md describes every record."""
 
 import json
+import re
 import secrets
 import zlib
-from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
@@ -20,7 +20,7 @@ FORMAT = 1
 JOURNAL_LIMIT = 32 * MB
 HEADER_LIMIT = 1 * MB
 KINDS = ("scanned", "pilot", "rehearsal")  # no analysis pools them; the first is the most real
-_SEAL = len(b',"crc":"00000000"}')
+_CHECKSUM = len(b',"crc":"00000000"}')
 
 
 def encode(record: Row) -> bytes:
@@ -31,17 +31,29 @@ def encode(record: Row) -> bytes:
 
 
 def _is_whole(line: bytes) -> bool:
-    return line[-_SEAL:] == b',"crc":"%08x"}' % zlib.crc32(line[:-_SEAL])
+    return line[-_CHECKSUM:] == b',"crc":"%08x"}' % zlib.crc32(line[:-_CHECKSUM])
 
 
-def decode(content: bytes, path: Path) -> list[Row]:
-    """All whole records. A torn last line is what a crash leaves; damage elsewhere is an error."""
-    lines = content.rstrip(b"\0\r\n").splitlines()
+def append(content: bytearray, record: Row) -> None:
+    """The closing record seals all before it, which spares a reader the check of each line."""
+    content += encode(record | {"seal": zlib.crc32(content)} if record["type"] == "end" else record)
+
+
+def whole_lines(content: bytes, path: Path) -> bytes:
+    """A torn last line is what a crash leaves, and is dropped; damage elsewhere is an error."""
+    content = content.rstrip(b"\0\r\n")
+    start = content.rfind(b"\n") + 1
+    if _is_whole(content[start:]) and b'"seal":%d,' % zlib.crc32(content[:start]) in content[start:]:
+        return content
+    lines = content.splitlines()
     if lines and not _is_whole(lines[-1]):
         lines.pop()
-    for number, line in enumerate(lines, start=1):
-        if not _is_whole(line):
-            raise _damage(path, number)
+    if not all(map(_is_whole, lines)):
+        raise _damage(path, 1 + list(map(_is_whole, lines)).index(False))
+    return b"\n".join(lines)
+
+
+def _parse(lines: list[bytes], path: Path) -> list[Row]:
     try:
         records: list[Row] = from_json(b"[" + b",".join(lines) + b"]")
     except ValueError:
@@ -113,16 +125,17 @@ class Entry:
     def read(self) -> "Journal | None":
         """The journal, or None if it was cut off before its run could start."""
         content = read_bytes(self.path, JOURNAL_LIMIT)
-        records = decode(content, self.path)
-        if len(records) < 2:
+        lines = whole_lines(content, self.path)
+        if b"\n" not in lines:
             return None
+        stated = _parse(lines.split(b"\n", 2)[1:2], self.path)[0]
         try:
-            setup = Setup(**{key: value for key, value in records[1].items() if key not in ("type", "crc")})
+            setup = Setup(**{key: value for key, value in stated.items() if key not in ("type", "crc")})
         except TypeError:
             raise _damage(self.path, 2) from None
         if spare := longest_spare(content, setup):
-            records = decode(spare, self.path)
-        return Journal(self.path, self.header, setup, records[2:])
+            lines = whole_lines(spare, self.path)
+        return Journal(self.path, self.header, setup, lines)
 
 
 def longest_spare(content: bytes, setup: Setup) -> bytes | None:
@@ -148,7 +161,7 @@ def open_entry(path: Path) -> Entry | None:
             if file.read(1) or not b'{"type":"header"'.startswith(first.rstrip(b"\0")[:16]):
                 raise Refusal(f"{path}, line 1: this is damaged, or not a journal. Restore the file, or move it away.")
             return None
-    header = decode(first, path)[0]
+    header = _parse([first], path)[0]
     if header.get("format") != FORMAT:
         raise Refusal(f"{path} has format {header.get('format')}, which this predtask can't read. Upgrade predtask.")
     return Entry(path, header)
@@ -157,17 +170,28 @@ def open_entry(path: Path) -> Entry | None:
 class Journal:
     """One part of a run. Records carry the rig's clock; `since_zero` turns that into an onset."""
 
-    def __init__(self, path: Path, header: Row, setup: Setup, records: list[Row]) -> None:
-        self.path, self.header, self.setup, self.records = path, header, setup, records
-        self._by_type: dict[str, list[Row]] = defaultdict(list)
-        for record in records:
-            self._by_type[record["type"]].append(record)
-        self.trials = self.of("trial")
-        self.zero: float | None = next((record["time"] for record in self.of("zero")), None)
-        self.ending: str | None = next((record["reason"] for record in self.of("end")), None)
+    def __init__(self, path: Path, header: Row, setup: Setup, lines: bytes) -> None:
+        self.path, self.header, self.setup = path, header, setup
+        self._lines = lines
+        self._by_type: dict[str, list[Row]] = {}
 
     def of(self, kind: str) -> list[Row]:
+        """The records of one type, which is always a line's first key. A fit needs few, so each is parsed on demand."""
+        if kind not in self._by_type:
+            self._by_type[kind] = _parse(re.findall(rb'\n(\{"type":"%s".*)' % kind.encode(), self._lines), self.path)
         return self._by_type[kind]
+
+    @property
+    def trials(self) -> list[Row]:
+        return self.of("trial")
+
+    @cached_property
+    def zero(self) -> float | None:
+        return next((record["time"] for record in self.of("zero")), None)
+
+    @property
+    def ending(self) -> str | None:
+        return next((record["reason"] for record in self.of("end")), None)
 
     def since_zero(self, record: Row) -> float:
         assert self.zero is not None
@@ -176,7 +200,9 @@ class Journal:
     @cached_property
     def length(self) -> float:
         """Seconds from time zero to the last record."""
-        return 0 if self.zero is None else max(record["time"] for record in self.records) - self.zero
+        # Records are in order of time to within a frame, so the latest is among the last few.
+        last = _parse(self._lines.rsplit(b"\n", 16)[1:], self.path)
+        return 0 if self.zero is None else max(record["time"] for record in last if "time" in record) - self.zero
 
     @property
     def pending(self) -> Row | None:

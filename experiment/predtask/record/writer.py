@@ -12,7 +12,7 @@ from pathlib import Path
 from predtask.errors import say
 from predtask.files import tsv
 from predtask.files.tsv import Row
-from predtask.record.journal import Entry, encode, longest_spare
+from predtask.record.journal import Entry, append, encode, longest_spare
 
 RETRY = 0.5
 
@@ -135,7 +135,7 @@ class Writer:
                 return
 
     def _append(self, record: Row) -> None:
-        self._content += encode(record)
+        append(self._content, record)
         if record["type"] == "trial":
             row = self._table_row(record)
             self._table_content += tsv.line(row.get(column) for column in self._columns).encode()

@@ -122,8 +122,10 @@ class Visit:
                 stage.tell(words.ready, words.begin)
         if running.record(stage, booking, part).completes_run:
             running.show_closing_words(stage, booking, part)
-        elif self._yes or stage.stop_request or not self._operator_agrees("Carry on with this run?", words.wait):
+        elif self._yes or stage.stop_request:
             raise Interrupted(CARRY_ON)
+        elif not part.task.scanned and not self._operator_agrees("Carry on with this run?", words.wait):
+            raise Interrupted(CARRY_ON)  # a scanner run asks before every part anyway
 
     def _instructions(self, step: Step) -> None:
         if self._yes:

@@ -1,0 +1,163 @@
+"""The speed of fitting, against two peers in the same run. It needs `pip install cpm-toolbox`.
+
+python benchmarks/fitting.py
+"""
+
+import contextlib
+import io
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from cpm.generators import Parameters, SessionWrapper, Value
+from cpm.optimisation import FminBound
+from scipy.optimize import minimize
+from targets import Targets
+
+from predtask.analysis.dataset import load_dataset
+from predtask.models.base import Subject
+from predtask.models.families import FAMILIES
+from predtask.models.fitter import Fitter
+from predtask.models.learners import ADAPTIVE_PH
+from predtask.tasks.prediction import PREDICTION
+
+FAMILY = FAMILIES["prediction"]
+NAMES = list(ADAPTIVE_PH.parameters)
+
+
+def means(alpha: float, gamma: float, nu: float, rows: Any, out: Any) -> Any:
+    """The model as a researcher would write it. A row is: first of its series, prediction, reward, log SD."""
+    m = k = w = 0.0
+    for trial in range(len(rows)):
+        row = rows[trial]
+        if row[0]:
+            m, k, w = row[1], alpha, (1 - nu) + nu * row[3] / math.log(25)
+        out[trial] = m
+        d = row[2] - m
+        k = gamma * 0.01 * abs(d) / w + (1 - gamma) * k
+        m = min(max(m + k * d / w, 0.0), 100.0)
+    return out
+
+
+compiled_means = numba.njit(means)
+
+
+def negative_log_likelihood(squares: float, n: int) -> float:
+    return n / 2 * (math.log(math.tau * squares / n) + 1)
+
+
+def ours(subject: Subject) -> float:
+    return Fitter(FAMILY, subject).fit(ADAPTIVE_PH).log_likelihood
+
+
+def plain_loop(subject: Subject) -> float:
+    rows, n = FAMILY.matrix(subject).tolist(), int(FAMILY.scored(subject).sum())
+
+    def loss(x: np.ndarray) -> float:
+        modelled = means(*x.tolist(), rows, [0.0] * len(rows))
+        return negative_log_likelihood(sum((row[1] - m) ** 2 for row, m in zip(rows, modelled, strict=True)), n)
+
+    starts = np.random.default_rng(0).random((10, 3))
+    return -min(minimize(loss, start, method="L-BFGS-B", bounds=[(0, 1)] * 3).fun for start in starts)
+
+
+def cpm_toolbox(subject: Subject) -> float:
+    n = int(FAMILY.scored(subject).sum())
+    data = {"rows": FAMILY.matrix(subject), "observed": subject["prediction"], "ppt": 1}
+
+    def model(parameters: Any, data: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        values = parameters.alpha.value, parameters.gamma.value, parameters.nu.value
+        return {"dependent": compiled_means(*values, data["rows"], np.empty(len(data["rows"])))}
+
+    def loss(predicted: np.ndarray, observed: np.ndarray, **_: Any) -> float:
+        residuals = predicted.ravel() - observed.ravel()
+        return negative_log_likelihood(residuals @ residuals, n)
+
+    parameters = Parameters(**{name: Value(value=0.5, lower=0, upper=1, prior="uniform") for name in NAMES})
+    fit = FminBound(
+        model=SessionWrapper(model=model, data=data, parameters=parameters),
+        data=[data],
+        initial_guess=np.random.default_rng(0).random((5, 3)),
+        number_of_starts=5,
+        minimisation=loss,
+        ppt_identifier="ppt",
+        approx_grad=True,
+        hessian="finite_differences",  # its cheapest
+    )
+    with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+        fit.optimise(display=False)
+    return -float(fit.fit[0]["fun"])
+
+
+def timed(fit: Callable[[Subject], float], subjects: list[Subject]) -> tuple[float, np.ndarray]:
+    """Seconds a fit, as the best of three passes after a warm-up, and the log-likelihoods."""
+    fit(subjects[0])
+    passes = []
+    for _ in range(3):
+        began = time.perf_counter()
+        found = [fit(subject) for subject in subjects]
+        passes.append(time.perf_counter() - began)
+    return min(passes) / len(subjects), np.array(found)
+
+
+def command(*arguments: object, repeats: int = 1) -> tuple[float, float]:
+    """Its least wall time, and its peak memory in MB."""
+    times = []
+    for _ in range(repeats):
+        began = time.perf_counter()
+        process = subprocess.Popen([sys.executable, "-m", "predtask", *map(str, arguments)], stderr=subprocess.DEVNULL)
+        _, status, usage = os.wait4(process.pid, 0)
+        assert status == 0
+        times.append(time.perf_counter() - began)
+    return min(times), usage.ru_maxrss / 1024
+
+
+def main(folder: Path) -> int:
+    command("simulate", "--participants", 1000, "--out", folder / "data")
+    people = [folder / "data" / f"sub-{number:02}" for number in range(1, 1001)]
+    subjects = load_dataset(people[:27], PREDICTION).subjects
+    (own, best), (cpm, cpm_best), (plain, plain_best) = (
+        timed(fit, subjects) for fit in (ours, cpm_toolbox, plain_loop)
+    )
+    targets = Targets()
+    print(
+        f"One adaptive_ph fit: ours {own * 1e3:.2f} ms, cpm-toolbox {cpm * 1e3:.1f} ms, plain loop {plain * 1e3:.1f} ms"
+    )
+    targets.at_most("Largest gap between the three optima", np.ptp([best, cpm_best, plain_best], axis=0).max(), 0.01)
+    targets.at_least("Times faster than cpm-toolbox", cpm / own, 20)
+    targets.at_least("Times faster than the plain loop", plain / own, 100)
+
+    bare = {
+        n: command("fit", *people[:n], "--model", "adaptive_ph", "--no-report", "--out", folder / "fits", repeats=3)[0]
+        for n in (100, 1000)
+    }
+    added = (bare[1000] - bare[100]) / 900
+    print(f"The whole command, for each added participant: {added * 1e3:.2f} ms")
+    targets.at_least("Times less than the plain loop", plain / added, 20)
+
+    full = {n: command("fit", *people[:n], "--out", folder / f"fits-{n}", repeats=3) for n in (5, 27, 100, 1000)}
+    print(
+        "All models and the report: "
+        + ", ".join(f"{n} participants {seconds:.1f} s" for n, (seconds, _) in full.items())
+    )
+    # Five is the fewest for which every figure is drawn, so its time is nearly all start-up.
+    start_up = full[5][0] - 5 * (full[100][0] - full[5][0]) / 95
+    targets.at_most(
+        "1,000 participants over 100, start-up aside", (full[1000][0] - start_up) / (full[100][0] - start_up), 11
+    )
+    targets.at_most("Peak memory for 1,000, in MB", full[1000][1], 1000)
+    return targets.status
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        sys.exit(main(Path(scratch)))

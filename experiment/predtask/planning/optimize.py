@@ -1,0 +1,88 @@
+"""Searching a study's schedules, and measuring the gain on participants whom the search never saw."""
+
+from collections.abc import Collection, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from predtask.analysis.jobs import run_jobs
+from predtask.design.orders import Twins
+from predtask.design.plan import Plan, Tuning
+from predtask.design.prediction import random_jitters
+from predtask.design.protocol import Protocol, load_protocol
+from predtask.design.tunings import Tunings, fingerprint, load_tunings, save_tunings
+from predtask.errors import Refusal
+from predtask.files.tsv import Row
+from predtask.models.learners import ADAPTIVE_PH
+from predtask.models.simulation import parameter_ranges
+from predtask.planning.orders import search_orders
+from predtask.planning.recovery import Laboratory, Population, parameter_recovery
+from predtask.record.people import find_people
+from predtask.record.register import slot_holders
+from predtask.study import Study
+from predtask.tasks.prediction import PREDICTION
+
+UNSEEN = 1600
+
+
+def free_twins(slots: int, started: Collection[int]) -> list[int]:
+    """The odd slots of pairs in which nobody has started. A twin keeps its orders, or the mirroring would be lost."""
+    return [odd for odd in range(1, slots + 1, 2) if odd not in started and odd + 1 not in started]
+
+
+def _search_twins(protocol: Protocol, swaps: int, seed: int, odd_slot: int) -> dict[int, Tuning]:
+    twins, rng = Twins(protocol, PREDICTION.name, odd_slot), np.random.default_rng([seed, odd_slot])
+    ranks = search_orders(twins, swaps, rng)
+    tunings = {}
+    for slot, runs in twins.layouts.items():
+        pots = sorted({place.pot for run in runs for place in run})
+        jitters = [
+            random_jitters(Plan(protocol, slot), PREDICTION.name, n, len(run)) for n, run in enumerate(runs, start=1)
+        ]
+        orders = {pot: tuple(twins.rewards(slot, pot, ranks[pot])) for pot in pots}
+        tunings[slot] = Tuning(orders=orders, jitters=tuple(map(tuple, jitters)))
+    return tunings
+
+
+def search(protocol: Protocol, odd_slots: Sequence[int], swaps: int, seed: int) -> dict[int, Tuning]:
+    found = run_jobs(
+        partial(_search_twins, protocol, swaps, seed), odd_slots, "Searching pairs of slots", processes=True
+    )
+    return {slot: tuning for twins in found for slot, tuning in twins.items()}
+
+
+def gains(protocol: Protocol, tunings: dict[int, Tuning], seed: int) -> list[Row]:
+    """Random against searched schedules, with the same simulated people in both."""
+    population = Population(ADAPTIVE_PH, parameter_ranges(ADAPTIVE_PH))
+    figures: dict[str, Row] = {}
+    for kind in ("random", "searched"):
+        plans = [Plan(protocol, slot, tuning if kind == "searched" else None) for slot, tuning in tunings.items()]
+        fits = Laboratory(PREDICTION, plans, seed).fits(
+            population, UNSEEN, [ADAPTIVE_PH], f"Trying the {kind} schedules"
+        )
+        recovery = parameter_recovery(fits, [ADAPTIVE_PH]).set_index("parameter")
+        measures = {f"RMSE of {name}": recovery.loc[name, "rmse"] for name in ADAPTIVE_PH.parameters}
+        for measure, value in measures.items():
+            figures.setdefault(measure, {"measure": measure})[kind] = float(f"{value:.4g}")
+    return [row | {"change_percent": round(100 * (row["searched"] / row["random"] - 1), 1)} for row in figures.values()]
+
+
+def optimize_study(study: Study, data: Path, slots: int, swaps: int, seed: int) -> tuple[Path, int, list[Row]]:
+    """Gives the file written, how many slots were searched, and the gains."""
+    if study.conditions != study.folder / "conditions":
+        raise Refusal(
+            f"{study.folder.absolute()} has no conditions/ to store schedules in. Make a study with `predtask init`."
+        )
+    protocol, stored = load_protocol(study.conditions), load_tunings(study.conditions)
+    odd_slots = free_twins(slots, slot_holders(find_people([data]) if data.exists() else []))
+    if not odd_slots:
+        raise Refusal(f"Participants have started in every pair of slots up to {slots}. Raise --slots.")
+    found = search(protocol, odd_slots, swaps, seed)
+    kept = stored.slots if stored.protocol == fingerprint(protocol) else {}
+    figures = gains(protocol, found, seed)
+    return (
+        save_tunings(study.conditions, Tunings(protocol=fingerprint(protocol), slots=kept | found)),
+        len(found),
+        figures,
+    )

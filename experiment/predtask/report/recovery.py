@@ -1,0 +1,109 @@
+"""The report of `recover`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from predtask.models.learners import FLEXIBLE
+from predtask.planning.power import verdict_power
+from predtask.planning.recovery import Laboratory, Population, confusion, parameter_recovery
+from predtask.report import plots
+from predtask.report.charts import COLORS
+from predtask.report.page import Block, Section, Table, number, write_page
+
+RECOVERABLE = 0.7
+
+
+def write_recovery(
+    laboratory: Laboratory,
+    everyone: Mapping[str, Population],
+    names: Sequence[str],
+    people: int,
+    pool: int,
+    folder: Path,
+) -> Path:
+    chosen = {name: everyone[name] for name in names}
+    models = [population.model for population in chosen.values()]
+    fits = pd.concat(
+        [laboratory.fits(population, people, models, f"Simulating {name}") for name, population in chosen.items()]
+    )
+    # The verdict exists wherever its model does.
+    power = _power(verdict_power(laboratory, everyone, pool), pool) if pool and FLEXIBLE.name in everyone else []
+    sources = pd.DataFrame(
+        [{"model": name, "drawn_from": population.describe()} for name, population in chosen.items()]
+    )
+    sections = [
+        Section("Power", power),
+        Section("Parameter recovery", _parameters(chosen, fits)),
+        Section("Model recovery", _confusion(fits) if len(chosen) > 1 else []),
+        Section(
+            "What was simulated",
+            [Table("populations", sources, "Ranges are uniform."), Table("simulated_fits", fits, shown=False)],
+        ),
+    ]
+    subtitle = f"{people} simulated participants of each model, on {len(laboratory.plans)} of this study's schedules."
+    return write_page(folder, f"The {laboratory.task.name} task: what its design can recover", subtitle, sections)
+
+
+def _parameters(chosen: Mapping[str, Population], fits: pd.DataFrame) -> list[Block]:
+    table = parameter_recovery(fits, [population.model for population in chosen.values()])
+    weak = [f"`{row.parameter}` of `{row.model}`" for row in table.itertuples() if row.r < RECOVERABLE]
+    blocks: list[Block] = [f"Poorly recovered (r below {RECOVERABLE}): {', '.join(weak) or 'none'}."]
+    blocks.append(Table("recovery", table, "True against fitted values. A parameter that was held constant has no r."))
+    for model, rows in table.dropna(subset="r").groupby("model", sort=False):
+        own = fits[(fits["true_model"] == model) & (fits["model"] == model)]
+        with plots.figure(blocks, f"recovery_{model}", f"`{model}`.", len(rows), (2.1, 2.1)) as panels:
+            for axes, row in zip(panels, rows.itertuples(), strict=True):
+                plots.scatter(axes, own[f"true_{row.parameter}"].to_numpy(), own[row.parameter].to_numpy())
+                plots.diagonal(axes)
+                axes.set(title=f"{row.parameter}, r = {row.r:.2f}", xlabel="true", ylabel="fitted")
+    return blocks
+
+
+def _confusion(fits: pd.DataFrame) -> list[Block]:
+    blocks: list[Block] = []
+    table = confusion(fits)
+    names = list(table.columns[2:])
+    with plots.figure(
+        blocks, "confusion", "The share of simulated people whom each model fits best.", 2, (4.4, 3.6)
+    ) as panels:
+        for axes, (criterion, rows) in zip(panels, table.groupby("criterion"), strict=True):
+            shares = rows[names].to_numpy()
+            axes.pcolormesh(shares, cmap="Blues", vmin=0, vmax=1)
+            for (row, column), share in np.ndenumerate(shares):
+                axes.text(
+                    column + 0.5,
+                    row + 0.5,
+                    f"{share:.2f}",
+                    ha="center",
+                    va="center",
+                    color="w" if share > 0.55 else "k",
+                )
+            axes.set_xticks(np.arange(len(names)) + 0.5, names, rotation=30, ha="right")
+            axes.set_yticks(np.arange(len(names)) + 0.5, names)
+            axes.set(title=f"By {criterion.upper()}", xlabel="best fit", ylabel="true model", ylim=(len(names), 0))
+    return [*blocks, Table("confusion", table, shown=False)]
+
+
+def _power(table: pd.DataFrame, pool: int) -> list[Block]:
+    enough = table.loc[table["power"] >= 0.8, "participants"]
+    blocks: list[Block] = [
+        f"The verdict on scaling reaches 80% power with {number(enough.iloc[0])} participants."
+        if len(enough)
+        else f"The verdict on scaling doesn't reach 80% power with {table['participants'].max()} participants."
+    ]
+    with plots.figure(blocks, "power", "How often the verdict says yes.", 1, (6, 3)) as (axes,):
+        for name, color in zip(table.columns[1:], COLORS, strict=False):
+            axes.plot(table["participants"], table[name], "o-", color=color, markersize=3, label=name.replace("_", " "))
+        axes.set(xlabel="participants", ylabel="share of studies", ylim=(0, 1.02))
+        axes.legend(frameon=False, loc="center right")
+    caption = (
+        "False positives come from Pearce-Hall learners who don't scale: plain ones, "
+        "those with twice the `C`, and those who "
+        f"update from their own answer. Studies are drawn from one pool of {pool} people of each kind, "
+        f"so a column's rates "
+        "share that pool's luck, the more so the larger the study."
+    )
+    return [*blocks, Table("power", table, caption)]
