@@ -39,7 +39,9 @@ def choose_kind(present: Collection[str], wanted: str | None, notes: list[str]) 
     return kind
 
 
-def find_cohort(paths: Sequence[Path], tasks: Collection[str], kind: str | None = None) -> Cohort:
+def find_cohort(
+    paths: Sequence[Path], tasks: Collection[str], kind: str | None = None, *, with_pilots: bool = False
+) -> Cohort:
     notes: list[str] = []
     people = []
     for person in find_people(paths):
@@ -47,7 +49,10 @@ def find_cohort(paths: Sequence[Path], tasks: Collection[str], kind: str | None 
             people.append(person)
         else:
             notes.append(f"Left out: participant {person.id}, who is excluded ({person.exclusion}).")
-    chosen = choose_kind(_kinds(people, tasks), kind, notes)
+    present = _kinds(people, tasks)
+    chosen = choose_kind(
+        present - {"pilot"} if with_pilots and "scanned" in present and kind != "pilot" else present, kind, notes
+    )
     return Cohort([person for person in people if person.rehearsal == (chosen == "rehearsal")], chosen, notes)
 
 

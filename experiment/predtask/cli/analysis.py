@@ -1,4 +1,4 @@
-"""Commands that need no screen: simulating, fitting, planning and exporting."""
+"""Commands that need no screen: simulating, fitting and planning."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 MOST_SIMULATED = 100_000
 
 
-def _assignments(_context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+def assignments(_context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
     pairs = [text.partition("=") for text in texts]
     if not all(name.strip() and value.strip() for name, _, value in pairs):
         raise click.BadParameter(f"Write it as {parameter.metavar}.")
@@ -28,7 +28,7 @@ column_option = click.option(
     "renames",
     multiple=True,
     metavar="OURS=THEIRS",
-    callback=_assignments,
+    callback=assignments,
     help="A table's name for a column.",
 )
 

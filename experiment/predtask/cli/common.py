@@ -1,6 +1,7 @@
 """Options and output that several commands share."""
 
 import math
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -48,6 +49,12 @@ def as_id(_context: click.Context, _parameter: click.Parameter, text: str | None
     from predtask.record.people import parse_id
 
     return None if text is None else parse_id(text)
+
+
+def whole_numbers(text: str) -> list[int]:
+    if not re.fullmatch(r" *[0-9]{1,9} *(, *[0-9]{1,9} *)*", text):
+        raise click.BadParameter("Give whole numbers with commas between them, such as 1,2,4.")
+    return [int(word) for word in text.split(",")]
 
 
 def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:

@@ -1,7 +1,6 @@
 """Commands that use the rig."""
 
 import contextlib
-import re
 import sys
 import threading
 from pathlib import Path
@@ -101,10 +100,7 @@ def check(study: "Study", rig: str | None, data: Path | None, yes: bool, wait: f
 
 
 def _pulse_numbers(_context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]) -> set[int]:
-    words = [word for text in texts for word in text.split(",")]
-    if not all(re.fullmatch(r" *[0-9]{1,9} *", word) for word in words):
-        raise click.BadParameter("Give pulse numbers, such as 5,17.")
-    return set(map(int, words))
+    return {number for text in texts for number in common.whole_numbers(text)}
 
 
 @click.command()

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from predtask.analysis.jobs import run_jobs
+from predtask.design.layout import lay_out
 from predtask.design.orders import Twins
 from predtask.design.plan import Plan, Tuning
 from predtask.design.prediction import random_jitters
@@ -16,6 +17,7 @@ from predtask.errors import Refusal
 from predtask.files.tsv import Row
 from predtask.models.learners import ADAPTIVE_PH
 from predtask.models.simulation import parameter_ranges
+from predtask.planning.jitters import efficiencies, search_jitters
 from predtask.planning.orders import search_orders
 from predtask.planning.recovery import Laboratory, Population, parameter_recovery
 from predtask.record.people import find_people
@@ -31,17 +33,23 @@ def free_twins(slots: int, started: Collection[int]) -> list[int]:
     return [odd for odd in range(1, slots + 1, 2) if odd not in started and odd + 1 not in started]
 
 
+def _with_random_jitters(protocol: Protocol, slot: int, orders: dict[str, tuple[int, ...]]) -> Plan:
+    plan, task = Plan(protocol, slot), PREDICTION.name
+    jitters = (
+        tuple(random_jitters(plan, task, run, len(places))) for run, places in enumerate(lay_out(plan, task), start=1)
+    )
+    return Plan(protocol, slot, Tuning(orders=orders, jitters=tuple(jitters)))
+
+
 def _search_twins(protocol: Protocol, swaps: int, seed: int, odd_slot: int) -> dict[int, Tuning]:
     twins, rng = Twins(protocol, PREDICTION.name, odd_slot), np.random.default_rng([seed, odd_slot])
     ranks = search_orders(twins, swaps, rng)
     tunings = {}
     for slot, runs in twins.layouts.items():
         pots = sorted({place.pot for run in runs for place in run})
-        jitters = [
-            random_jitters(Plan(protocol, slot), PREDICTION.name, n, len(run)) for n, run in enumerate(runs, start=1)
-        ]
         orders = {pot: tuple(twins.rewards(slot, pot, ranks[pot])) for pot in pots}
-        tunings[slot] = Tuning(orders=orders, jitters=tuple(map(tuple, jitters)))
+        ordered = _with_random_jitters(protocol, slot, orders)
+        tunings[slot] = Tuning(orders=orders, jitters=search_jitters(ordered, swaps // 4, rng))
     return tunings
 
 
@@ -53,19 +61,27 @@ def search(protocol: Protocol, odd_slots: Sequence[int], swaps: int, seed: int) 
 
 
 def gains(protocol: Protocol, tunings: dict[int, Tuning], seed: int) -> list[Row]:
-    """Random against searched schedules, with the same simulated people in both."""
+    """Random against searched, with the same simulated people in both. The jitters are compared on the same orders."""
     population = Population(ADAPTIVE_PH, parameter_ranges(ADAPTIVE_PH))
-    figures: dict[str, Row] = {}
-    for kind in ("random", "searched"):
-        plans = [Plan(protocol, slot, tuning if kind == "searched" else None) for slot, tuning in tunings.items()]
-        fits = Laboratory(PREDICTION, plans, seed).fits(
-            population, UNSEEN, [ADAPTIVE_PH], f"Trying the {kind} schedules"
-        )
+
+    def measures(for_fits: list[Plan], for_images: list[Plan]) -> dict[str, float]:
+        fits = Laboratory(PREDICTION, for_fits, seed).fits(population, UNSEEN, [ADAPTIVE_PH], "Trying the schedules")
         recovery = parameter_recovery(fits, [ADAPTIVE_PH]).set_index("parameter")
-        measures = {f"RMSE of {name}": recovery.loc[name, "rmse"] for name in ADAPTIVE_PH.parameters}
-        for measure, value in measures.items():
-            figures.setdefault(measure, {"measure": measure})[kind] = float(f"{value:.4g}")
-    return [row | {"change_percent": round(100 * (row["searched"] / row["random"] - 1), 1)} for row in figures.values()]
+        errors = {f"RMSE of {name}": recovery.loc[name, "rmse"] for name in ADAPTIVE_PH.parameters}
+        return errors | {f"efficiency of {name}": x for name, x in efficiencies(for_images, UNSEEN // 16, seed).items()}
+
+    searched = [Plan(protocol, slot, tuning) for slot, tuning in tunings.items()]
+    unsearched = [_with_random_jitters(protocol, slot, tuning.orders) for slot, tuning in tunings.items()]
+    before, after = measures([Plan(protocol, slot) for slot in tunings], unsearched), measures(searched, searched)
+    return [
+        {
+            "measure": name,
+            "random": float(f"{old:.4g}"),
+            "searched": float(f"{after[name]:.4g}"),
+            "change_percent": round(100 * (after[name] / old - 1), 1),
+        }
+        for name, old in before.items()
+    ]
 
 
 def optimize_study(study: Study, data: Path, slots: int, swaps: int, seed: int) -> tuple[Path, int, list[Row]]:

@@ -59,7 +59,7 @@ class Recorder:
         if not self.done:
             player.advance(due)
         if before != (player.trial, player.phase):
-            stimulus = player.phase not in ("fixation", "delay", "end")
+            stimulus = player.phase in self._task.event_types
             self._flash_until = due + FLASH / self._setup.speed if stimulus else -math.inf
         self.flash = due < self._flash_until < math.inf
         return self._view.scene(player.trial, player.phase, player.elapsed(due)) if self._view else ()

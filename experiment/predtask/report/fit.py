@@ -1,7 +1,6 @@
 """The report of a fit."""
 
 import itertools
-import re
 from pathlib import Path
 from typing import Protocol
 
@@ -14,7 +13,8 @@ from predtask.errors import count
 from predtask.record.quality import MANY_MISSES
 from predtask.report import plots, prediction
 from predtask.report.charts import COLORS
-from predtask.report.page import Block, Card, Figure, Section, Table, html_table, write_page
+from predtask.report.page import Block, Card, Figure, Section, Table, file_label, html_table, write_page
+from predtask.report.quality import quality_section
 
 KIND_WORDS = {"pilot": " These are runs without a scanner.", "rehearsal": " These are rehearsals or simulations."}
 
@@ -50,6 +50,7 @@ def write_report(results: Results, folder: Path) -> Path:
         *chapter.sections(results),
         Section("Methods", [chapter.methods(results)]),
         Section("Participants", people, cards),
+        quality_section(dataset),
     ]
     trials = sum(len(subject["trial"]) for subject in dataset.subjects)
     subtitle = f"{count(len(cards), 'participant')}, {trials:,} trials.{KIND_WORDS.get(dataset.kind, '')}"
@@ -111,8 +112,7 @@ def _card(chapter: Chapter, results: Results, each: SubjectFits, place: int, col
         flags.append(unfinished)
     if bound := [f"{row['model']} {row['parameter']}" for row in each.intervals if row["on_bound"]]:
         flags.append(f"on a bound: {', '.join(bound)}")
-    # The number keeps names apart once odd characters are gone, and where a file system ignores case.
-    name = f"participant_{place:03}_{re.sub('[^A-Za-z0-9]', '', subject.id)[:40]}"
+    name = f"participant_{file_label(place, subject.id)}"
     blocks: list[Block | Markup] = [Figure(name, *chapter.chart(each, colors))]
     if each.best is None:
         return Card(subject.id, f"{count(trials, 'trial')}, too few to fit", flags, blocks)

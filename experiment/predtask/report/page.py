@@ -87,6 +87,11 @@ def prose(text: str) -> Markup:
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
+def file_label(place: int, label: str) -> str:
+    """The number keeps names apart once odd characters are gone, and where a file system ignores case."""
+    return f"{place:03}_{re.sub('[^A-Za-z0-9]', '', label)[:40]}"
+
+
 def data_url(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 

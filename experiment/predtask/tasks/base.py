@@ -1,7 +1,7 @@
 """What a task consists of. Nothing here touches a device or the disk."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
@@ -100,6 +100,8 @@ class Task:
     table_columns: tuple[str, ...]  # between `trial` and `rehearsal`
     more_columns: tuple[str, ...]  # after `rehearsal`
     answer_column: str
+    event_types: Mapping[str, str]  # the exported name of each phase that shows a stimulus
+    outcome_type: Callable[[Row], str] = lambda _: "outcome"
     models: str | None = None  # the family of models that plays and fits it
     ideal_answer: Callable[[Any], int] | None = None  # what a simulated participant does where no model plays
     scanned: bool = False

@@ -74,5 +74,6 @@ MOTOR = Task(
     table_columns=("target", "start", "response", "rt", "error", "scale_onset", "outcome_onset"),
     more_columns=("marker",),
     answer_column="response",
+    event_types={"scale": "target", "outcome": "outcome"},
     ideal_answer=lambda plan: plan.target,
 )

@@ -102,6 +102,8 @@ PREDICTION = Task(
     ),
     more_columns=("marker",),
     answer_column="prediction",
+    event_types={"cue": "cue", "scale": "prediction", "outcome": "outcome"},
+    outcome_type=lambda trial: "control" if trial["control"] else "outcome",
     models="prediction",
     scanned=True,
     volumes=lambda protocol: protocol.prediction.volumes,

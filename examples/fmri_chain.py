@@ -1,0 +1,89 @@
+"""From journals to a group result in nilearn, on synthetic images whose truth is known.
+
+Two groups are simulated. In one, a region answers to the prediction error itself; in the other, to the error over
+the pot's SD. The images are made from the schedule and the participants' answers, never from the exported files.
+With real data, start at `export`, and load your preprocessed images and your own mask.
+
+    python examples/fmri_chain.py
+"""
+
+import subprocess
+import sys
+import tempfile
+import warnings
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import pandas as pd
+from nilearn.glm.first_level import FirstLevelModel
+from scipy import signal, stats
+
+from predtask import api
+
+TR, VOLUMES, PEOPLE = 2.1, 240, 10
+AFFINE = np.diag([3.75, 3.75, 3.78, 1])
+REGION = np.zeros((6, 6, 4), dtype=bool)
+REGION[1:4, 1:4, 1:3] = True
+
+
+def predtask(*arguments: object) -> None:
+    subprocess.run([sys.executable, "-m", "predtask", *map(str, arguments)], check=True, capture_output=True)
+
+
+def synthetic_image(trials: pd.DataFrame, scaled: bool, rng: np.random.Generator) -> nibabel.Nifti1Image:
+    """One run: neural activity on a fine grid, a haemodynamic response, and autocorrelated noise."""
+    step = 0.05
+    time = np.arange(0, TR * VOLUMES, step)
+    neural = np.zeros_like(time)
+    for trial in trials.itertuples():
+        error = (trial.reward - trial.prediction) / (trial.sd if scaled else 10)
+        neural[(time >= trial.cue_onset) & (time < trial.scale_onset + trial.rt)] += 0.5
+        neural[(time >= trial.outcome_onset) & (time < trial.outcome_onset + 1)] += 1 + error
+    response = stats.gamma.pdf(time[:640], 6) - stats.gamma.pdf(time[:640], 16) / 6
+    bold = np.convolve(neural, response / response.sum())[: len(time) : round(TR / step)]
+    noise = signal.lfilter([1], [1, -0.3], rng.normal(0, 0.5, (*REGION.shape, VOLUMES)))
+    return nibabel.Nifti1Image(100 + REGION[..., np.newaxis] * bold + noise, AFFINE)
+
+
+def region_effects(images: list[nibabel.Nifti1Image], folder: Path, shift: float = 0) -> pd.Series:
+    """One participant's exported contrasts, averaged over the region."""
+    weights = pd.read_csv(next(folder.glob("*_contrasts.tsv")), sep="\t")
+    mask = nibabel.Nifti1Image(REGION.astype(np.uint8), AFFINE)
+    for run, image in enumerate(images, start=1):
+        events = pd.read_csv(next(folder.glob(f"*_run-{run}_events.tsv")), sep="\t")
+        events["onset"] += shift
+        # Every run lacks one SD, so each gets its own model, and the contrasts' weights join them.
+        model = FirstLevelModel(
+            t_r=TR, slice_time_ref=0, hrf_model="spm", high_pass=1 / 180, noise_model="ar1", mask_img=mask
+        )
+        model.fit(image, events)
+        for regressor in weights.loc[weights["run"] == run, "regressor"].unique():
+            effect = model.compute_contrast(regressor, output_type="effect_size").get_fdata()[REGION].mean()
+            weights.loc[(weights["run"] == run) & (weights["regressor"] == regressor), "effect"] = effect
+    return (weights["weight"] * weights["effect"]).groupby(weights["contrast"]).sum()
+
+
+def main(folder: Path) -> pd.DataFrame:
+    predtask("simulate", "--participants", 2 * PEOPLE, "--out", folder / "data")
+    predtask("export", folder / "data", "--format", "nilearn", "--out", folder / "glm")
+    rng, rows = np.random.default_rng(1), []
+    for label, recorded in api.read_trials(folder / "data").groupby("participant"):
+        trials = api.schedule(int(label), study=folder).assign(
+            prediction=recorded["prediction"].to_numpy(), rt=recorded["rt"].to_numpy()
+        )
+        group = "scaled" if int(label) > PEOPLE else "unscaled"
+        images = [synthetic_image(run, group == "scaled", rng) for _, run in trials.groupby("run")]
+        for shift in (0, -TR, TR) if group == "unscaled" else (0,):
+            effects = region_effects(images, folder / "glm" / "pe-by-sd" / f"sub-{label}", shift)
+            rows.append({"group": group, "shift": shift, **effects})
+    return pd.DataFrame(rows)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        effects = main(Path(scratch))
+    print(effects.groupby(["group", "shift"])[["pe_sd5", "pe_sd10", "pe_sd15"]].mean().round(3))
+    for name, group in effects.query("shift == 0").groupby("group"):
+        test = stats.ttest_1samp(group["pe_sd5_minus_sd15"], 0)
+        print(f"{name}: slope at SD 5 minus slope at SD 15, t({test.df}) = {test.statistic:.1f}, p = {test.pvalue:.2g}")

@@ -1,0 +1,136 @@
+"""Commands that take the logs to the imaging analysis."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from predtask.cli import common
+from predtask.cli.analysis import assignments
+from predtask.cli.common import Number, kind_option, out_option, paths_argument, study_option
+from predtask.errors import Refusal, count, say
+
+if TYPE_CHECKING:
+    from predtask.study import Study
+
+
+def _first_volumes(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
+    pairs = assignments(context, parameter, texts).items()
+    return {part: Number(-3600, 3600).convert(seconds, parameter, context) for part, seconds in pairs}
+
+
+def _chosen_runs(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, list[int]]:
+    chosen = {}
+    for label, listed in assignments(context, parameter, texts).items():
+        runs = common.whole_numbers(listed)
+        if len(set(runs)) < len(runs):
+            raise click.BadParameter("Each part has its own acquisition, so name no run twice.")
+        chosen[label.removeprefix("sub-")] = runs
+    return chosen
+
+
+def _session(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not re.fullmatch(r"(ses-)?[A-Za-z0-9]+", text):
+        raise click.BadParameter("A session's label is letters and digits.")
+    return text and text.removeprefix("ses-")
+
+
+@click.command()
+@paths_argument
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["bids", "fsl", "spm", "afni", "nilearn"], case_sensitive=False),
+    required=True,
+)
+@out_option
+@click.option("--task", "task_name", help="Only this task; by default all.")
+@click.option(
+    "--tr",
+    type=Number(0.001, 600),
+    metavar="SECONDS",
+    help="The images' TR; by default their sidecar's, else the protocol's.",
+)
+@click.option(
+    "--dataset", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The BIDS dataset with the images."
+)
+@click.option("--session", callback=_session, metavar="LABEL", help="The BIDS session, where there are several.")
+@click.option(
+    "--acquisitions",
+    "chosen_runs",
+    multiple=True,
+    metavar="ID=N,N",
+    callback=_chosen_runs,
+    help="The dataset's run for each part.",
+)
+@click.option(
+    "--first-volume",
+    "first_volumes",
+    multiple=True,
+    metavar="PART=SECONDS",
+    callback=_first_volumes,
+    help="Settle a doubtful time zero.",
+)
+@click.option(
+    "--design", "designs", multiple=True, metavar="NAME", help="A GLM design, or all; by default the task's first."
+)
+@click.option(
+    "--model", metavar="MODEL", help="For the design `model`; by default adaptive_ph, or kalman for the bandit."
+)
+@click.option(
+    "--slice-time-ref",
+    "reference",
+    type=Number(0, 1),
+    metavar="SHARE",
+    help="The reference of slice-timing correction, as a share of the TR.",
+)
+@click.option("--replace", is_flag=True, help="For BIDS: write over events files that exist with other content.")
+@kind_option
+@study_option
+def export(
+    paths: tuple[Path, ...],
+    form: str,
+    out: Path,
+    task_name: str | None,
+    dataset: Path | None,
+    designs: tuple[str, ...],
+    model: str | None,
+    reference: float | None,
+    replace: bool,
+    kind: str | None,
+    study: "Study",
+    **matching: Any,
+) -> None:
+    """Write BIDS events, or regressors for a GLM package."""
+    from predtask.analysis.cohort import find_cohort
+    from predtask.export.acquisitions import ACQUISITION_COLUMNS, Matcher
+    from predtask.export.bids import export_bids
+    from predtask.tasks import TASKS, task_named
+
+    tasks = [task_named(task_name)] if task_name else list(TASKS.values())
+    # Runs without a scanner go to beh/ in BIDS and have no regressors, so they can't be pooled with the others.
+    cohort = find_cohort(common.paths_or_data(paths, study), [task.name for task in tasks], kind, with_pilots=True)
+    if form == "bids":
+        if designs or model or reference is not None or dataset:
+            raise Refusal(
+                "--design, --model, --slice-time-ref and --dataset are for the GLM formats. Leave them out for BIDS."
+            )
+        matched = export_bids(cohort, tasks, Matcher(out, **matching), out, replace=replace)
+    else:
+        from predtask.export.regressors import GlmExport
+
+        matched = GlmExport(form, designs, model, reference or 0).write(
+            cohort, tasks, Matcher(dataset, **matching), out
+        )
+    common.show_table(ACQUISITION_COLUMNS, matched)
+    for note in cohort.notes:
+        say(note)
+    origin = f"{reference:g} TR after the start" if reference else "the start"
+    say(
+        f"Exported {count(len(matched), 'acquisition')} to {out}. "
+        f"Onsets count from {origin} of the first stored volume."
+    )
+
+
+COMMANDS = [export]

@@ -1,0 +1,180 @@
+"""Which recorded part belongs to which of the scanner's acquisitions, in a lab's dataset or in a new one."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from predtask.errors import Refusal, count
+from predtask.export.events import Clock, part_name, protocol_tr, scanner_clock, volumes_seen
+from predtask.files.text import read_text
+from predtask.files.tsv import Row
+from predtask.record.journal import Journal
+from predtask.record.people import Person, natural
+from predtask.record.scan import Scan
+
+PER_IMAGE = ("echo", "part", "chunk")  # images that differ only in these share their events
+BOLD = ("_bold.nii.gz", "_bold.nii", "_bold.json")
+VOLUME_SLACK = 2
+ACQUISITION_COLUMNS = (
+    "acquisition",
+    "participant",
+    "task",
+    "run",
+    "part",
+    "volumes",
+    "tr",
+    "tr_from",
+    "first_volume",
+    "drift_ppm",
+)
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    journal: Journal
+    stem: Path  # within the dataset, without a suffix: sub-01/func/sub-01_task-prediction_run-1
+    clock: Clock
+    tr_source: str
+
+    @property
+    def run(self) -> str:
+        return entities(self.stem.name).get("run", "1")
+
+    def row(self, label: str) -> Row:
+        header = self.journal.header
+        timing = {"tr": self.clock.tr, "tr_from": self.tr_source, "first_volume": round(self.clock.origin, 4)}
+        drift = round((self.clock.stretch / self.journal.setup.speed - 1) * 1e6)
+        names = {
+            "acquisition": self.stem.name,
+            "participant": label,
+            **{key: header[key] for key in ("task", "run", "part")},
+        }
+        return names | {"volumes": volumes_seen(self.journal, self.clock)} | timing | {"drift_ppm": drift}
+
+
+def entities(name: str) -> dict[str, str]:
+    return dict(piece.split("-", 1) for piece in name.split("_") if "-" in piece)
+
+
+@dataclass(frozen=True)
+class Matcher:
+    dataset: Path | None = None
+    tr: float | None = None
+    session: str | None = None
+    first_volumes: Mapping[str, float] = field(default_factory=dict)  # by part, in lower case
+    chosen_runs: Mapping[str, Sequence[int]] = field(default_factory=dict)  # by participant, in lower case
+
+    def home(self, person: Person, task: str = "*") -> Path:
+        """The person's folder in the dataset, under the dataset's own spelling, and its session if it has them."""
+        known = [path for path in self._glob("sub-*") if path.name.lower() == f"sub-{person.id}".lower()]
+        subject = known[0] if known else Path(f"sub-{person.id}")
+        if self.session:
+            return subject / f"ses-{self.session}"
+        sessions = self._glob(f"{subject}/ses-*")
+        with_task = [session for session in sessions if self._glob(f"{session}/func/*_task-{task}_*")]
+        if len(candidates := with_task or sessions) > 1:
+            raise Refusal(
+                f"{subject} has {len(candidates)} sessions in {self.dataset}. Say which one this is with --session."
+            )
+        return candidates[0] if candidates else subject
+
+    def _glob(self, pattern: str) -> list[Path]:
+        found = self.dataset.glob(pattern) if self.dataset else ()
+        return sorted(
+            (path.relative_to(str(self.dataset)) for path in found if not path.name.startswith(".")),
+            key=lambda path: natural(str(path)),
+        )
+
+    def acquisitions(self, person: Person, task: str) -> Iterator[Acquisition]:
+        """The parts that count. A replaced attempt isn't exported, but it was scanned, so it keeps its number."""
+        attempts = person.attempts(task)
+        latest = {run.number: run.attempt for run in attempts}
+        scanned = sorted(
+            (part for run in attempts for part in run.parts if Scan(part).exists),
+            key=lambda part: datetime.fromisoformat(part.header["started"]),
+        )
+        if not scanned:
+            return
+        for journal, (stem, image) in zip(scanned, self._stems(person, task, len(scanned)), strict=True):
+            if journal.header["attempt"] == latest[journal.header["run"]]:
+                name = part_name(person.id, journal)
+                tr, source = self._tr(journal, image or stem)
+                clock = scanner_clock(name, journal, tr, source, self.first_volumes.get(name.lower()))
+                if image:
+                    self._check_length(name, image, journal, clock)
+                yield Acquisition(journal, stem, clock, source)
+
+    def _stems(self, person: Person, task: str, parts: int) -> list[tuple[Path, Path | None]]:
+        """Each part's name in the dataset, and one of its images if there is any."""
+        home = self.home(person, task)
+        images: dict[Path, Path] = {}
+        for path in (path for suffix in BOLD for path in self._glob(f"{home}/func/*_task-{task}*{suffix}")):
+            named = entities(path.name)
+            if named["task"] == task:
+                images.setdefault(
+                    path.with_name("_".join(f"{k}-{v}" for k, v in named.items() if k not in PER_IMAGE)), path
+                )
+        chosen = self.chosen_runs.get(person.id.lower())
+        found: list[tuple[Path, Path | None]] = sorted(images.items(), key=lambda item: natural(str(item[0])))
+        if not images:
+            found = [
+                (home / "func" / f"{'_'.join(home.parts)}_task-{task}_run-{run}", None)
+                for run in chosen or range(1, parts + 1)
+            ]
+        elif chosen:
+            found = [item for run in chosen for item in found if int(entities(item[0].name).get("run", 1)) == run]
+        if len(found) != parts:
+            raise Refusal(
+                f"Participant {person.id} has {count(parts, 'recorded part')} of {task}, "
+                f"but {count(len(found), 'acquisition')} "
+                f"to match ({', '.join(stem.name for stem, _ in found)}). "
+                f"Name the dataset's run for each part, in the order "
+                f"scanned, such as `--acquisitions {person.id}={','.join(str(n + 1) for n in range(parts))}`."
+            )
+        return found
+
+    def _tr(self, journal: Journal, image: Path) -> tuple[float, str]:
+        if self.tr:
+            return self.tr, "--tr"
+        # BIDS inheritance: any sidecar whose entities the image shares applies, and the nearest one wins.
+        for folder in image.parents:
+            for sidecar in reversed(self._glob((folder / "*bold.json").as_posix())):
+                if entities(sidecar.name).items() <= entities(image.name).items() and (tr := self._stated_tr(sidecar)):
+                    return tr, sidecar.name
+        return protocol_tr(journal), "the protocol"
+
+    def _stated_tr(self, sidecar: Path) -> float | None:
+        path = Path(str(self.dataset)) / sidecar
+        try:
+            tr = json.loads(read_text(path)).get("RepetitionTime")
+            if tr is not None and not 0 < tr < 1000:
+                raise ValueError
+        except (ValueError, TypeError, AttributeError, RecursionError):
+            raise Refusal(f"{path} is not JSON with a RepetitionTime in seconds. Mend it, or give --tr.") from None
+        return tr and float(tr)
+
+    def _check_length(self, name: str, image: Path, journal: Journal, clock: Clock) -> None:
+        """Equal counts of parts and acquisitions can still hide a wrong match; the images' lengths would show it."""
+        import nibabel
+
+        try:
+            stored = nibabel.Nifti1Image.from_filename(Path(str(self.dataset)) / image).shape[3]
+        except Exception:  # a sidecar alone, a placeholder, or content that hasn't been fetched
+            return
+        seen, planned = volumes_seen(journal, clock), journal.setup.volumes or 0
+        if name.lower() in self.first_volumes:
+            return
+        if stored < min(seen, planned) - VOLUME_SLACK:
+            raise Refusal(
+                f"{name} lasted {seen} volumes, but {image.name} has only {stored}. Check that they belong together, "
+                f"and name each part's run with --acquisitions. If they do, confirm it with `--first-volume {name}=0`."
+            )
+        if journal.setup.first_trial == 1 and journal.ending == "finished" and stored > seen:
+            raise Refusal(
+                f"{name}: time zero is in doubt, because {image.name} has {stored} volumes and the run "
+                f"lasted {seen}. If the "
+                f"scanner only ran on at the end, give `--first-volume {name}=0`; if they came before time zero, "
+                f"`={(seen - stored) * clock.tr / clock.stretch:.3f}`."
+            )

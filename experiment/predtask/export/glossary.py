@@ -1,0 +1,56 @@
+"""What each exported column and type of event means, for the BIDS sidecars."""
+
+from typing import Any
+
+
+def _described(text: str, units: str | None = None) -> dict[str, Any]:
+    return {"Description": text} | ({"Units": units} if units else {})
+
+
+def _yes_or_no(text: str) -> dict[str, Any]:
+    return {"Description": text, "Levels": {"0": "no", "1": "yes"}}
+
+
+TRIAL_TYPES = {
+    "cue": "The bars that tell the pot's SD",
+    "prediction": "The scale, from its onset until the prediction was confirmed",
+    "outcome": "The outcome of an answered trial that is not a control trial",
+    "control": "The outcome of a control trial",
+    "missed": "The time to answer, on a trial without an answer",
+    "missed_outcome": "The screen that follows a miss",
+    "interrupted": "A screen of a trial that was not finished in this part of the run",
+    "target": "The scale with a target, from its onset until the answer was confirmed",
+}
+COLUMNS = {
+    "response_time": _described("From the screen's onset to the confirmed answer", "s"),
+    "movement": _described("How far the cursor travelled before the answer, in its own steps"),
+    "task_run": _described("The task's run, which differs from the run in the file's name after a resume"),
+    "part": _described("The part of the task's run: 1, and one more after each resume"),
+    "trial": _described("The trial within the task's run, from 1"),
+    "block": _described("The block within the run, from 1"),
+    "pot": _described("The distribution that the reward is drawn from"),
+    "sd": _described("The pot's nominal standard deviation, in scale points"),
+    "ev": _described("The pot's expected value, in scale points"),
+    "control": _yes_or_no("Whether the trial pays for the prediction's accuracy"),
+    "start": _described("Where the marker started, in scale points"),
+    "prediction": _described("The confirmed prediction, in scale points"),
+    "reward": _described("The reward shown, in points"),
+    "prediction_error": _described("The reward minus the prediction, in scale points"),
+    "payoff": _described("What the trial pays if it is drawn, in the study's currency"),
+    "marker": _described("The marker's last position, which on a missed trial is no answer"),
+    "target": _described("The number to roll to, in scale points"),
+    "response": _described("The confirmed position, in scale points"),
+    "error": _described("The response minus the target, in scale points"),
+    "carried": _yes_or_no("Whether the answer was given in the part before, which ended before the outcome"),
+    "unscanned": _yes_or_no("Whether the scanner had stopped before this event"),
+    "cursor": _described("The marker's value or the highlighted option; n/a while no question is on the screen"),
+}
+PARTICIPANT_COLUMNS = {
+    "age": _described("Age at the visit", "year"),
+    "sex": {"Description": "As reported", "Levels": {level: level for level in ("female", "male", "other")}},
+    "handedness": {
+        "Description": "As reported",
+        "Levels": {level: level for level in ("left", "right", "ambidextrous")},
+    },
+    "slot": _described("The counterbalancing slot, which fixes the schedule"),
+}

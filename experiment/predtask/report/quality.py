@@ -1,0 +1,111 @@
+"""The report's section on how each run went."""
+
+import io
+import math
+
+import numpy as np
+import pandas as pd
+from markupsafe import Markup
+from PIL import Image
+
+from predtask.analysis.dataset import Dataset
+from predtask.errors import count
+from predtask.export import glm
+from predtask.export.designs import DESIGNS, default_design, regressors
+from predtask.export.events import Clock, events, protocol_tr, volumes_seen
+from predtask.files.tsv import Row
+from predtask.models.search import Array
+from predtask.record import quality
+from predtask.record.journal import Journal
+from predtask.record.scan import Scan
+from predtask.report.charts import COLORS, Panel, grid
+from predtask.report.page import Block, Card, Figure, Section, Table, data_url, file_label
+
+LARGE_STUDY = 40  # above this, the table of all parts is left to its file
+
+
+def quality_section(dataset: Dataset) -> Section:
+    rows: list[Row] = []
+    cards, inflation = [], []
+    for place, (person, runs) in enumerate(dataset.cohort.runs(dataset.task.name) if dataset.cohort else (), start=1):
+        blocks: list[Block | Markup] = []
+        flags = []
+        parts = [part for run in runs for part in run.parts]
+        for part in parts:
+            name = {"participant": person.id, "run": part.header["run"], "part": part.header["part"]}
+            title = f"Run {name['run']}" + (f", part {name['part']}" if name["part"] > 1 else "")
+            found, panels, figures = quality.findings(part), *_timing(part)
+            factors, picture = _design(part) if dataset.task.name in DESIGNS and Scan(part).exists else ({}, None)
+            flags += [f"{title.lower()}: {finding.flag}" for finding in found if finding.serious]
+            rows.append(name | figures | {"largest_vif": max(factors.values(), default=math.nan)})
+            inflation += [name | {"regressor": regressor, "vif": factor} for regressor, factor in factors.items()]
+            summary = (
+                f"{title}: {count(figures['trials'], 'trial')}, {figures['misses']} missed, "
+                f"{figures['dropped_frames']} frames dropped."
+            )
+            caption = " ".join([summary, *(finding.text for finding in found)])
+            file = f"quality_{file_label(place, person.id)}_run-{name['run']}_part-{name['part']}"
+            blocks.append(Figure(file, grid(panels + ([picture] if picture else []), 3), caption))
+        cards.append(Card(person.id, count(len(parts), "recorded part"), flags, blocks))
+    if not cards:
+        return Section("Quality", [])
+    caption = (
+        "A row for each part of a run. Times are in ms. The variance inflation (VIF) is the default design's, after a "
+        "high-pass filter of 1/180 Hz; the cue and the prediction always follow one another, so theirs is high."
+    )
+    troubled = sum(bool(card.flags) for card in cards)
+    overview: list[Block] = [
+        f"Participants with a run that needs a look: {troubled} of {len(cards)}. "
+        f"All figures are in quality.tsv and vif.tsv.",
+        Table("quality", pd.DataFrame(rows).dropna(axis=1, how="all"), caption, shown=len(cards) <= LARGE_STUDY),
+        Table("vif", pd.DataFrame(inflation), shown=False),
+    ]
+    return Section("Quality", overview, cards)
+
+
+def _symmetric(values: Array, least: float) -> tuple[float, float]:
+    reach = math.ceil(max(least, np.nanmax(np.abs(values), initial=0)))
+    return -reach, reach
+
+
+def _timing(part: Journal) -> tuple[list[Panel], Row]:
+    errors, scan = np.array(quality.onset_errors(part)) * 1000, Scan(part)
+    figures: Row = {
+        "trials": len(part.trials),
+        "misses": quality.misses(part),
+        "dropped_frames": quality.dropped_frames(part),
+    }
+    panel = Panel("Onset error (ms), by screen", len(errors), _symmetric(errors, 17), 300)
+    panel.dots(errors, COLORS[0], 3)
+    panels = [panel]
+    if len(errors):
+        figures |= {"onset_error_p99": np.percentile(np.abs(errors), 99), "onset_error_max": np.abs(errors).max()}
+    if scan.exists:
+        times = np.array([pulse.time for pulse in scan.account.pulses if pulse.volume], dtype=float)
+        intervals = np.diff(times) * 1000
+        known = intervals[~np.isnan(intervals)]
+        figures |= {status + "_pulses": len(scan.account.with_status(status)) for status in ("ok", "missing", "extra")}
+        if len(known):
+            figures |= {"interval_mean": known.mean(), "interval_sd": known.std()}
+            off = intervals - part.setup.tr * 1000
+            panels.append(Panel("Pulse interval less the TR (ms), by volume", len(off), _symmetric(off, 2), 300))
+            panels[-1].dots(off, COLORS[2], 3)
+    return panels, figures
+
+
+def _design(part: Journal) -> tuple[dict[str, float], Panel | None]:
+    """The default design's variance inflation, and its matrix with a row for each regressor."""
+    tr = protocol_tr(part)
+    clock = Clock(tr, stretch=part.setup.speed)
+    shown, volumes = events(part, clock), volumes_seen(part, clock)
+    found = regressors(default_design(part.header["task"]), shown, tr, volumes)
+    if not found:
+        return {}, None
+    matrix = glm.design_matrix(found, shown, tr, volumes)
+    factors = dict(zip((each.name for each in found), glm.variance_inflation(matrix, tr).tolist(), strict=True))
+    shades = (matrix - matrix.min(axis=0)) / np.ptp(matrix, axis=0)
+    png = io.BytesIO()
+    Image.fromarray((255 - 17 * np.round(15 * shades.T)).astype(np.uint8)).save(png, "png")
+    panel = Panel("Design matrix by volume, and each VIF", volumes, None, 420)
+    panel.picture(data_url(png.getvalue(), "png"), [f"{name} {factor:.1f}" for name, factor in factors.items()])
+    return factors, panel

@@ -1,0 +1,246 @@
+import gzip
+import json
+import platform
+import runpy
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import pandas as pd
+import pytest
+from nilearn.glm.first_level import make_first_level_design_matrix
+from scipy import stats
+from scipy.io import loadmat
+
+from helpers import predtask, read, record_run, refusal, rows, snapshot
+from predtask.export import glm
+from predtask.export.designs import DESIGNS, regressors
+from predtask.export.events import Clock, events, volumes_seen
+from predtask.record.people import find_people
+from predtask.study import DEFAULTS
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore:.*Given mask will be used")
+BIDS = "export", "--format", "bids", "--out", "bids"
+FIRST = "bids/sub-01/func/sub-01_task-prediction_run-1"
+BEAT = [volume * 2.1 for volume in range(240)]
+
+
+def validate(folder):
+    command = [
+        Path(sys.executable).with_name("bids-validator-deno"),
+        "--format",
+        "json",
+        "--ignoreNiftiHeaders",
+        folder,
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    issues = json.loads(done.stdout)["issues"]["issues"]
+    assert [issue for issue in issues if issue["severity"] == "error"] == [] and done.returncode == 0
+    assert not [issue for issue in issues if issue["code"] == "TSV_ADDITIONAL_COLUMNS_UNDEFINED"]
+
+
+def troubled_participant():
+    """Three runs in four acquisitions, with a miss, and a crash between an answer and its outcome."""
+    record_run("data", goals=[40, None, *range(30, 70)])
+    record_run("data", run=2, stop_after={"type": "onset", "trial": 20, "phase": "delay"})
+    record_run("data", run=2, earlier=find_people([Path("data")])[0].runs("prediction")[2])
+    record_run("data", run=3)
+
+
+def onsets(path, kind="outcome"):
+    return [float(row["onset"]) for row in read(path) if row["trial_type"] == kind]
+
+
+def add_image(stem, volumes, **sidecar):
+    Path(stem).parent.mkdir(parents=True, exist_ok=True)
+    nibabel.Nifti1Image(np.zeros((2, 2, 2, volumes), np.int16), np.eye(4)).to_filename(f"{stem}_bold.nii.gz")
+    if sidecar:
+        Path(f"{stem}_bold.json").write_text(json.dumps(sidecar))
+
+
+def test_a_whole_study_is_valid_bids_and_tells_no_date_or_computer():
+    troubled_participant()
+    for task in ("motor", "practice"):
+        record_run("data", task=task, kind="pilot")
+    (
+        record_run("data", "02", slot=2, kind="pilot"),
+        record_run("data", "03", slot=3),
+        record_run("data", "04", kind="rehearsal"),
+    )
+    predtask("details", "01", "--age", 25, "--sex", "female", "--handedness", "left")
+    predtask("exclude", "03", "--reason", "asleep")
+    matched = rows(*BIDS)
+    validate("bids")
+    assert [(row["acquisition"][-1], row["run"], row["part"]) for row in matched] == [
+        tuple(x) for x in ("111", "221", "322", "431")
+    ]
+    assert [(row["participant_id"], row["age"]) for row in read("bids/participants.tsv")] == [
+        ("sub-01", "25"),
+        ("sub-02", "n/a"),
+    ]
+    assert [path.name for path in Path("bids/sub-02").iterdir()] == ["beh"]
+    assert [row["trial_type"] for row in read(f"{FIRST}_events.tsv")[3:6]] == ["cue", "missed", "missed_outcome"]
+    assert len(onsets(f"{FIRST[:-1]}2_events.tsv", "interrupted")) == 2
+    assert [read(f"{FIRST[:-1]}3_events.tsv")[0][name] for name in ("onset", "trial", "carried")] == ["0", "20", "1"]
+
+    cursor, trial = (
+        gzip.decompress(Path(f"{FIRST}_recording-cursor_physio.tsv.gz").read_bytes()).decode().split(),
+        rows("table")[0],
+    )
+    at = [cursor[round((float(trial["scale_onset"]) + after) * 50)] for after in (-0.1, 0.1, 3.4, 3.6)]
+    assert at == ["n/a", trial["start"], "40", "n/a"] and len(cursor) == 504 * 50
+    for path, content in snapshot("bids").items():
+        assert time.strftime("%Y-%m").encode() not in content and str(Path.cwd()).encode() not in content
+        assert len(platform.node()) < 5 or platform.node().encode() not in content
+        assert path.suffix != ".gz" or content[4:8] == bytes(4)
+
+
+def test_an_existing_dataset_is_matched_and_not_harmed():
+    record_run("data", "ab1", pulses=[volume * 2.0 for volume in range(252)])
+    stem = "bids/sub-AB1/ses-mri/func/sub-AB1_ses-mri_task-prediction_acq-mb_run-01"
+    for echo in (1, 2):
+        add_image(f"{stem}_echo-{echo}", 252, EchoTime=0.012 * echo)
+    Path("bids/task-prediction_bold.json").write_text('{"RepetitionTime": 2.0, "TaskName": "prediction"}')
+    Path("bids/dataset_description.json").write_text('{"Name": "Ours", "BIDSVersion": "1.10.0"}')
+    Path("bids/participants.tsv").write_bytes(b"participant_id\tsex\r\nsub-x\tF\r\n")
+    Path(f"{stem}_events.tsv").write_text("onset\tduration\n1\t1\n")
+    before = snapshot("bids")
+    assert "exists with other content" in refusal(*BIDS) and snapshot("bids") == before
+    Path(f"{stem}_events.tsv").unlink()
+    before = snapshot("bids")
+    assert rows(*BIDS)[0]["tr_from"] == "task-prediction_bold.json"
+    after = snapshot("bids")
+    assert after[Path("bids/participants.tsv")] == before.pop(Path("bids/participants.tsv")) + b"sub-AB1\tn/a\r\n"
+    assert before.items() <= after.items() and Path(f"{stem}_events.tsv") in after
+    predtask(*BIDS)
+    assert snapshot("bids") == after
+
+
+def test_acquisitions_that_do_not_match_stop_the_export():
+    record_run("data")
+    add_image(FIRST, 6), add_image(f"{FIRST[:-1]}2", 243)
+    assert "--acquisitions 01=1" in refusal(*BIDS)
+    assert "has only 6" in refusal(*BIDS, "--acquisitions", "01=1")
+    assert "`=-6.300`" in refusal(*BIDS, "--acquisitions", "01=2")
+    predtask(*BIDS, "--acquisitions", "01=2", "--first-volume", "01:prediction-1:1=0")
+    assert Path(f"{FIRST[:-1]}2_events.tsv").exists() and not Path(f"{FIRST}_events.tsv").exists()
+
+
+@pytest.mark.parametrize(("slices", "discard"), [(1, 0), (1, 4), (30, 2)])
+def test_onsets_are_on_the_scanner_s_clock(slices, discard):
+    """The computer's clock runs 400 ppm fast, some pulses are lost and some bounce, and all are a little late."""
+    rng, fast = np.random.default_rng(1), 1.0004
+    count = (240 + discard) * slices
+    pulses = 7 + np.arange(count) * 2.1 * fast / slices + rng.uniform(0, 0.002, count)
+    kept = np.delete(pulses, [50 * slices, 51 * slices, 200 * slices + slices // 2])
+    journal = record_run(
+        "data", pulses=sorted([*kept, *(kept[::37] + 0.004)]), pulses_per_volume=slices, discard=discard
+    )
+    assert rows(*BIDS)[0]["drift_ppm"] == "-400"
+    shown = np.array([journal.zero + trial["outcome_onset"] for trial in journal.trials if not trial["control"]])
+    assert onsets(f"{FIRST}_events.tsv") == pytest.approx((shown - 7) / fast - discard * 2.1, abs=0.002)
+
+
+def test_another_tr_is_not_drift():
+    journal = record_run("data", pulses=[volume * 2.105 for volume in range(240)])
+    assert "every 2.1050 s, but the TR is 2.1 s by the protocol" in refusal(*BIDS)
+    assert "by --tr" in refusal(*BIDS, "--tr", 2.0) and not Path("bids").exists()
+    predtask(*BIDS, "--tr", 2.105)
+    assert onsets(f"{FIRST}_events.tsv", "cue")[-1] == pytest.approx(journal.trials[-1]["cue_onset"], abs=1e-3)
+
+
+def test_a_lost_first_pulse_must_be_settled():
+    journal = record_run("data", pulses=BEAT[1:])
+    assert "`--first-volume 01:prediction-1:1=0` if time zero is right, `=-2.100`" in refusal(*BIDS)
+    predtask(*BIDS, "--first-volume", "01:prediction-1:1=-2.100")
+    assert onsets(f"{FIRST}_events.tsv", "cue")[0] == pytest.approx(journal.trials[0]["cue_onset"] + 2.1)
+
+
+def test_every_design_is_centred_of_full_rank_and_has_its_contrasts():
+    troubled_participant()
+    predtask("export", "--format", "nilearn", "--design", "all", "--out", "glm")
+    for design in DESIGNS["prediction"]:
+        weights = pd.read_csv(f"glm/{design}/sub-01/sub-01_task-prediction_contrasts.tsv", sep="\t")
+        for run in range(1, 5):
+            table = pd.read_csv(f"glm/{design}/sub-01/sub-01_task-prediction_run-{run}_events.tsv", sep="\t")
+            assert all(mean == 1 or abs(mean) < 1e-5 for mean in table.groupby("trial_type")["modulation"].mean())
+            matrix = make_first_level_design_matrix(np.array(BEAT), table, "spm", high_pass=1 / 180).to_numpy()
+            assert np.linalg.cond(matrix / np.linalg.norm(matrix, axis=0)) < 100
+            assert set(weights.query(f"run == {run}")["regressor"]) <= set(table["trial_type"])
+        sums = weights.groupby("contrast")["weight"].sum()
+        assert len(sums) > 1 and sums.to_dict() == pytest.approx(
+            {name: 0 if "minus" in name else 1 for name in sums.index}
+        )
+    trials = pd.DataFrame(rows("table")).query("run == '1' and control == '0' and rt != 'n/a'")
+    scaled = trials["prediction_error"].astype(float) / trials["sd"].astype(float)
+    table = pd.read_csv("glm/scaled-pe/sub-01/sub-01_task-prediction_run-1_events.tsv", sep="\t").query(
+        "trial_type == 'scaled_pe'"
+    )
+    assert table["modulation"].tolist() == pytest.approx((scaled - scaled.mean()).tolist(), abs=1e-5)
+
+
+def test_the_packages_get_the_same_regressors_each_in_its_own_form():
+    troubled_participant()
+    for form in ("nilearn", "fsl", "afni", "spm"):
+        assert "0.5 TR after" in predtask("export", "--format", form, "--out", form, "--slice-time-ref", 0.5).stderr
+        assert json.loads(Path(form, "pe-by-sd/task-prediction_design.json").read_text())["SliceTimeReference"] == 0.5
+    stem = "pe-by-sd/sub-01/sub-01_task-prediction"
+    table = pd.read_csv(f"nilearn/{stem}_run-1_events.tsv", sep="\t")
+    assert table["onset"][0] == pytest.approx(float(rows("table")[0]["cue_onset"]) - 1.05)
+    slope = table.query("trial_type == 'pe_sd5'")[["onset", "duration", "modulation"]].to_numpy()
+    assert np.loadtxt(f"fsl/{stem}_run-1_pe_sd5.txt") == pytest.approx(slope)
+    assert np.loadtxt(f"fsl/{stem}_run-1_pe_sd15.txt").tolist() == [0, 0, 0]
+    lines = Path(f"afni/{stem}_pe_sd5.1D").read_text().splitlines()
+    assert lines[1:3] == ["*", "*"] and len(lines) == 4
+    assert np.array([word.replace("*", ":").split(":") for word in lines[0].split()], float) == pytest.approx(
+        slope[:, [0, 2, 1]]
+    )
+    mat = loadmat(f"spm/{stem}_run-1.mat")
+    place = [name[0] for name in mat["names"][0]].index("outcome_sd5")
+    assert mat["onsets"][0, place].ravel() == pytest.approx(slope[:, 0]) and not any(mat["orth"][0])
+    assert mat["pmod"][0, place]["param"][0, 0].ravel() == pytest.approx(slope[:, 2], abs=1e-6)
+
+
+@pytest.mark.parametrize("trials", [1, 2, 3, 6])
+def test_a_very_short_part_still_has_full_rank(trials):
+    journal, clock = record_run("data", stop_after={"type": "trial", "trial": trials}), Clock(2.1)
+    shown, volumes = events(journal, clock), volumes_seen(journal, clock)
+    found = regressors(DESIGNS["prediction"]["pe-by-sd"], shown, 2.1, volumes)
+    matrix = np.column_stack([glm.design_matrix(found, shown, 2.1, volumes), np.ones(volumes)])
+    assert found and np.linalg.matrix_rank(matrix) == matrix.shape[1]
+
+
+def test_our_design_matrix_and_its_inflation_agree_with_nilearn():
+    record_run("data")
+    predtask("export", "--format", "nilearn", "--out", "glm")
+    predtask("fit", "--out", "fits", "--model", "rw")
+    table = pd.read_csv("glm/pe-by-sd/sub-01/sub-01_task-prediction_run-1_events.tsv", sep="\t")
+    matrix = make_first_level_design_matrix(np.array(BEAT), table, "spm", high_pass=1 / 180, oversampling=200)
+    basis = matrix.filter(regex="drift|constant").to_numpy()
+    columns = matrix.drop(columns=matrix.filter(regex="drift|constant").columns)
+    rest = columns - basis @ np.linalg.lstsq(basis, columns)[0]
+    theirs = dict(zip(columns, np.diag(np.linalg.inv(rest.corr())), strict=True))
+    assert {row["regressor"]: float(row["vif"]) for row in read("fits/vif.tsv")} == pytest.approx(theirs, rel=0.03)
+    assert [read("fits/quality.tsv")[0][name] for name in ("interval_mean", "ok_pulses", "misses")] == [
+        "2100",
+        "240",
+        "0",
+    ]
+
+
+def test_the_chain_from_journals_to_a_group_result(workplace):
+    effects = runpy.run_path(str(DEFAULTS / "examples" / "fmri_chain.py"))["main"](workplace)
+    scaled, unscaled = (effects.query(f"group == '{group}' and shift == 0") for group in ("scaled", "unscaled"))
+    slopes = ["pe_sd5", "pe_sd10", "pe_sd15"]
+    assert scaled[slopes].mean().tolist() == pytest.approx([1 / 5, 1 / 10, 1 / 15], rel=0.12)
+    assert unscaled[slopes].mean().tolist() == pytest.approx([1 / 10] * 3, rel=0.12)
+    assert stats.ttest_1samp(scaled["pe_sd5_minus_sd15"], 0).pvalue < 0.001
+    assert stats.ttest_1samp(unscaled["pe_sd5_minus_sd15"], 0).pvalue > 0.05
+    for _, shifted in effects.query("shift != 0").groupby("shift"):
+        assert (
+            shifted["pe"].mean() < 0.85 * unscaled["pe"].mean()
+            and (shifted["pe"].to_numpy() < unscaled["pe"].to_numpy()).all()
+        )
