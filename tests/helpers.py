@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import os
 import subprocess
 import sys
@@ -249,6 +250,20 @@ def record_run(
 def snapshot(folder):
     """Every file's content, locks aside."""
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file() and path.suffix != ".lock"}
+
+
+def validate_bids(folder):
+    command = [
+        Path(sys.executable).with_name("bids-validator-deno"),
+        "--format",
+        "json",
+        "--ignoreNiftiHeaders",
+        folder,
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    issues = json.loads(done.stdout)["issues"]["issues"]
+    assert [issue for issue in issues if issue["severity"] == "error"] == [] and done.returncode == 0
+    assert not [issue for issue in issues if issue["code"] == "TSV_ADDITIONAL_COLUMNS_UNDEFINED"]
 
 
 def screenshot():

@@ -72,7 +72,12 @@ def test_any_24_slots_meet_every_order_with_either_opening(first):
 
 @pytest.mark.parametrize(
     ("task", "digest"),
-    [("prediction", "cf2e44f80a68d29e"), ("practice", "13f5c31539d43e4c"), ("motor", "5ac30c7454315b20")],
+    [
+        ("prediction", "cf2e44f80a68d29e"),
+        ("practice", "13f5c31539d43e4c"),
+        ("bandit", "b40bcee4d3c3e1c8"),
+        ("motor", "5ac30c7454315b20"),
+    ],
 )
 def test_schedules_are_pinned(task, digest):
     printed = predtask("schedule", task, "--participant", "007").stdout

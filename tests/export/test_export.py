@@ -2,8 +2,6 @@ import gzip
 import json
 import platform
 import runpy
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -15,7 +13,7 @@ from nilearn.glm.first_level import make_first_level_design_matrix
 from scipy import stats
 from scipy.io import loadmat
 
-from helpers import predtask, read, record_run, refusal, rows, snapshot
+from helpers import predtask, read, record_run, refusal, rows, snapshot, validate_bids
 from predtask.export import glm
 from predtask.export.designs import DESIGNS, regressors
 from predtask.export.events import Clock, events, volumes_seen
@@ -26,20 +24,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore:.*Given m
 BIDS = "export", "--format", "bids", "--out", "bids"
 FIRST = "bids/sub-01/func/sub-01_task-prediction_run-1"
 BEAT = [volume * 2.1 for volume in range(240)]
-
-
-def validate(folder):
-    command = [
-        Path(sys.executable).with_name("bids-validator-deno"),
-        "--format",
-        "json",
-        "--ignoreNiftiHeaders",
-        folder,
-    ]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    issues = json.loads(done.stdout)["issues"]["issues"]
-    assert [issue for issue in issues if issue["severity"] == "error"] == [] and done.returncode == 0
-    assert not [issue for issue in issues if issue["code"] == "TSV_ADDITIONAL_COLUMNS_UNDEFINED"]
 
 
 def troubled_participant():
@@ -73,7 +57,7 @@ def test_a_whole_study_is_valid_bids_and_tells_no_date_or_computer():
     predtask("details", "01", "--age", 25, "--sex", "female", "--handedness", "left")
     predtask("exclude", "03", "--reason", "asleep")
     matched = rows(*BIDS)
-    validate("bids")
+    validate_bids("bids")
     assert [(row["acquisition"][-1], row["run"], row["part"]) for row in matched] == [
         tuple(x) for x in ("111", "221", "322", "431")
     ]

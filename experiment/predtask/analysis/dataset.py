@@ -162,7 +162,7 @@ def _runs_in(
 ) -> Iterator[tuple[str, Columns]]:
     """Each participant's runs in one file, with their rows in the order shown."""
     columns = family.read(sheet, constants)
-    keys = {name: _grouping_column(sheet, name) for name in ("participant", "session", "run")}
+    keys = {name: grouping_column(sheet, name) for name in ("participant", "session", "run")}
     groups: dict[tuple[Any, ...], list[int]] = defaultdict(list)
     excluded: Counter[str] = Counter()
     for row, (participant, session, run) in enumerate(zip(*keys.values(), strict=True)):
@@ -190,7 +190,7 @@ def _runs_in(
         yield keys["participant"][rows[0]], piece
 
 
-def _grouping_column(sheet: Sheet, name: str) -> list[Any]:
+def grouping_column(sheet: Sheet, name: str) -> list[Any]:
     """The column, or for want of one, the label in the file's name."""
     if name in sheet.columns:
         cells = sheet.columns[name]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from predtask.cli import common
-from predtask.cli.analysis import assignments
+from predtask.cli.analysis import assignments, column_option
 from predtask.cli.common import Number, kind_option, out_option, paths_argument, study_option
 from predtask.errors import Refusal, count, say
 
@@ -133,4 +133,28 @@ def export(
     )
 
 
-COMMANDS = [export]
+@click.command()
+@click.argument("latents", type=common.ANY_PATH)
+@click.argument("activity", type=common.ANY_PATH)
+@out_option
+@click.option("--model", metavar="MODEL", help="Whose variables; by default kalman.")
+@click.option("--variable", "variables", multiple=True, metavar="COLUMN", help="In place of the paper's four.")
+@click.option("--control", "controls", multiple=True, metavar="COLUMN", help="In place of reward and mean_reward.")
+@column_option
+@study_option
+def correlate(
+    latents: Path, activity: Path, out: Path, controls: tuple[str, ...], study: "Study", **choices: Any
+) -> None:
+    """Partial correlations of neural activity with model variables."""
+    from predtask.analysis import neural
+    from predtask.report.neural import write_correlations
+
+    held = list(controls or neural.CONTROLS)
+    table = neural.correlate(latents, activity, controls=held, **choices)
+    summary = neural.summarize(table)
+    report = write_correlations(table, summary, held, out)
+    common.show_table(list(summary), summary.round(3).to_dict("records"))
+    say(f"Report: {report}")
+
+
+COMMANDS = [export, correlate]

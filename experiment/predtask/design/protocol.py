@@ -2,9 +2,9 @@
 
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from predtask.design.pots import Combination, Pot, read_pairs, read_pots
 from predtask.files.settings import Settings, load
@@ -67,6 +67,30 @@ class Motor(Settings):
     feedback: Seconds
 
 
+class Bandit(Settings):
+    runs: int = Field(ge=1, le=20)
+    trials: int = Field(ge=1, le=5000)
+    response: Seconds
+    spin: Seconds
+    outcome: Seconds
+    miss: Seconds
+    trial: Seconds
+    gap: Span
+    payoffs: tuple[Annotated[int, Field(ge=-999)], Annotated[int, Field(le=999)]]
+    payoff_sd: float = Field(ge=0, le=1000)
+    decay: float = Field(ge=0, lt=1)
+    center: float = Field(ge=-999, le=999)
+    drift_sd: float = Field(ge=0, le=1000)
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if self.response + max(self.spin + self.outcome, self.miss) > self.trial + 1e-9:
+            raise ValueError("a slow choice's screens, or a miss's, outlast the trial. Raise `trial`, or shorten them.")
+        if self.payoffs[0] >= self.payoffs[1]:
+            raise ValueError("`payoffs` must give the lowest, then the highest. Swap the two.")
+        return self
+
+
 class ProtocolFile(Settings):
     format: Literal[1]
     seed: int
@@ -78,6 +102,7 @@ class ProtocolFile(Settings):
     practice: PotRuns
     payment: Payment
     motor: Motor
+    bandit: Bandit
 
 
 class Protocol(ProtocolFile):

@@ -108,7 +108,7 @@ def _part_files(journal: Journal, stem: Path, clock: Clock) -> Files:
     ]
     rows: list[Row] = [
         event.values
-        | {"onset": round(event.onset, 4) + 0.0, "duration": round(event.duration, 4), "trial_type": event.trial_type}
+        | {"onset": round(event.onset, 4), "duration": round(event.duration, 4), "trial_type": event.trial_type}
         | {"task_run": header["run"], "part": header["part"]}
         for event in events(journal, clock)
     ]

@@ -40,6 +40,12 @@ DESIGNS: dict[str, dict[str, Design]] = {
             "A fitted model's error and learning rate", _variables("model_error", "learning_rate"), fitted=True
         ),
     },
+    "bandit": {
+        "reward": Design("The points won", {"reward": itemgetter("reward")}),
+        "model": Design(
+            "A fitted model's error and the chosen arm's SD", _variables("prediction_error", "chosen_sd"), fitted=True
+        ),
+    },
 }
 
 

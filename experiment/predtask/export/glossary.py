@@ -19,6 +19,8 @@ TRIAL_TYPES = {
     "missed": "The time to answer, on a trial without an answer",
     "missed_outcome": "The screen that follows a miss",
     "interrupted": "A screen of a trial that was not finished in this part of the run",
+    "choice": "The four machines, from their onset until one was chosen",
+    "spin": "The chosen machine spinning",
     "target": "The scale with a target, from its onset until the answer was confirmed",
 }
 COLUMNS = {
@@ -41,6 +43,7 @@ COLUMNS = {
     "target": _described("The number to roll to, in scale points"),
     "response": _described("The confirmed position, in scale points"),
     "error": _described("The response minus the target, in scale points"),
+    "choice": _described("The chosen machine, from 1 on the left to 4"),
     "carried": _yes_or_no("Whether the answer was given in the part before, which ended before the outcome"),
     "unscanned": _yes_or_no("Whether the scanner had stopped before this event"),
     "cursor": _described("The marker's value or the highlighted option; n/a while no question is on the screen"),

@@ -56,7 +56,7 @@ class GlmExport:
         if not files:
             raise Refusal(" ".join(["There is no scanned run to export. Give a folder of journals.", *cohort.notes]))
         shifts = [
-            row | {"slice_time_ref": self.reference, "onsets_shifted_by": -self.reference * row["tr"] + 0.0}
+            row | {"slice_time_ref": self.reference, "onsets_shifted_by": -self.reference * row["tr"]}
             for row in matched
         ]
         files[Path("acquisitions.tsv")] = tsv.table(list(shifts[0]), shifts).encode()

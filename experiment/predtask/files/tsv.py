@@ -19,7 +19,7 @@ def cell(value: Any) -> str:
     if isinstance(value, bool):
         return str(int(value))
     if isinstance(value, float):
-        return f"{value:.10g}"
+        return f"{value + 0.0:.10g}"  # adding 0 turns -0 into 0
     if not isinstance(value, str):
         return str(value)
     text = printable(value).replace("\n", " ")

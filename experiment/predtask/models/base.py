@@ -35,7 +35,8 @@ class Model:
     closed_form: dict[str, Parameter] = field(default_factory=dict)  # free, but found without a search
     contains: "tuple[Model, Values] | None" = None  # a smaller model, and the values that turn this one into it
     screen: int = 256
-    starts: int = 6
+    starts: int = 6  # from the screen
+    guesses: int = 0  # further starts within the typical ranges, for a space too large to screen well
     traits: frozenset[str] = frozenset()  # for its family to read
 
     @property

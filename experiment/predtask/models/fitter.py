@@ -34,11 +34,13 @@ class Fitter:
     def best(self, model: Model) -> Values:
         """The searched parameters at the maximum."""
         if model not in self._best:
-            given = np.empty((0, len(model.parameters)))
+            bounds = self.family.bounds(model, self.subject)
+            low, high = np.array([bounds[name].typical for name in model.parameters]).T
+            given = low + (high - low) * screen_points(model.guesses, len(low))
             if model.contains:
                 # Starting from the smaller model's best means that this one can never score below it.
                 smaller, neutral = model.contains
-                given = model.vector(self.best(smaller) | neutral)[np.newaxis]
+                given = np.vstack([model.vector(self.best(smaller) | neutral), given])
             screen = screen_points(model.screen, len(model.parameters))
             found = minimize(
                 by_address(model.kernel),

@@ -11,7 +11,7 @@ from markupsafe import Markup
 from predtask.analysis.fitting import Results, SubjectFits
 from predtask.errors import count
 from predtask.record.quality import MANY_MISSES
-from predtask.report import plots, prediction
+from predtask.report import bandit, plots, prediction
 from predtask.report.charts import COLORS
 from predtask.report.page import Block, Card, Figure, Section, Table, file_label, html_table, write_page
 from predtask.report.quality import quality_section
@@ -29,7 +29,7 @@ class Chapter(Protocol):
     def chart(self, each: SubjectFits, colors: dict[str, str]) -> tuple[str, str]: ...
 
 
-CHAPTERS: dict[str, Chapter] = {"prediction": prediction}
+CHAPTERS: dict[str, Chapter] = {"prediction": prediction, "bandit": bandit}
 
 
 def write_report(results: Results, folder: Path) -> Path:

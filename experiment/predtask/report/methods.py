@@ -4,10 +4,12 @@ from collections.abc import Iterable
 
 from predtask import __version__
 from predtask.analysis.fitting import Results
+from predtask.analysis.paper import FEWEST_FOR_VERDICT
 from predtask.design.protocol import PotRuns, Protocol
 from predtask.errors import count
 from predtask.scenes.look import money
 
+CHANGED = "[The protocol changed during this study. This describes the first participant's; edit it.]"
 MODEL_NAMES = {
     "bayes": "a Bayesian mean tracker",
     "rw": "a Rescorla-Wagner model",
@@ -69,12 +71,12 @@ def prediction_methods(results: Results) -> str:
         "Each model started at the first prediction for a distribution, "
         "and scored the later ones with a Gaussian likelihood.",
     ]
-    if (results.fits["model"] == "flexible").any():
+    if (results.fits["model"] == "flexible").sum() >= FEWEST_FOR_VERDICT:
         sentences.append(
             "Scaling of prediction errors was tested by a one-sided t test of the flexible model's exponent."
         )
     if len(dataset.protocols) > 1:
-        sentences.append("[The protocol changed during this study. This describes the first participant's; edit it.]")
+        sentences.append(CHANGED)
     return " ".join(sentences)
 
 

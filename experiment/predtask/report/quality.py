@@ -51,7 +51,7 @@ def quality_section(dataset: Dataset) -> Section:
         return Section("Quality", [])
     caption = (
         "A row for each part of a run. Times are in ms. The variance inflation (VIF) is the default design's, after a "
-        "high-pass filter of 1/180 Hz; the cue and the prediction always follow one another, so theirs is high."
+        "high-pass filter of 1/180 Hz; the cue and the prediction always follow one another, so theirs is the highest."
     )
     troubled = sum(bool(card.flags) for card in cards)
     overview: list[Block] = [

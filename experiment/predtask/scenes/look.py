@@ -36,6 +36,7 @@ class Colors(Settings):
     cue: Color
     cue_outline: Color
     cue_bars: Color
+    machines: tuple[Color, Color, Color, Color]
 
 
 class CueShape(Settings):
@@ -64,6 +65,7 @@ class Words(Settings):
     wrong: Prose
     motor_result: Prose
     payment: Prose
+    bandit_result: Prose
 
 
 class Page(Settings):
@@ -101,6 +103,7 @@ class Look(Settings):
 WORD_BLANKS = {
     "wrong": ["answer"],
     "motor_result": ["hits", "trials", "error", "seconds"],
+    "bandit_result": ["points"],
     "payment": ["main", "control", "total"],
 }
 BLANK = re.compile(r"\{([^{}]*)\}")
@@ -133,6 +136,7 @@ def _protocol_values(protocol: Protocol) -> dict[str, str]:
     amounts = [band.amount for band in payment.control_bands] + [payment.control_otherwise]
     return {
         "response": f"{protocol.trial.response:g}",
+        "bandit_response": f"{protocol.bandit.response:g}",
         "main_percent": f"{float(payment.main_share * 100):g}",
         "best_pay": money(max(amounts), protocol),
         "least_pay": money(min(amounts), protocol),

@@ -1,0 +1,74 @@
+"""The family of bandit models: its data and its simulated participants."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from predtask.design.protocol import Protocol
+from predtask.errors import Refusal
+from predtask.files.sheets import Sheet
+from predtask.models import choosers
+from predtask.models.base import Columns, Family, Model, Parameter, Subject, Values
+from predtask.models.choosers import ARMS, CHANCES, CHOICE, REWARD, TINY
+from predtask.models.search import Array
+
+LARGEST_REWARD = 1e9
+
+
+class BanditFamily(Family):
+    models = {model.name: model for model in choosers.MODELS}  # noqa: RUF012
+    default_model = "kalman"
+    required = ("choice", "reward")
+    latents = choosers.LATENTS
+    held_out_unit = "mean negative log-probability of a choice (chance is 1.386)"
+
+    def constants(self, protocol: Protocol, scale: float | None) -> Array:
+        if scale:
+            raise Refusal("The bandit has no scale. Leave out --scale.")
+        bandit = protocol.bandit
+        return np.array([1 - bandit.decay, bandit.center, bandit.drift_sd, bandit.payoff_sd], dtype=float)
+
+    def read(self, sheet: Sheet, constants: Array) -> Columns:
+        remedy = f"Number the arms from 1 to {ARMS}, and leave a missed trial's cell empty."
+        choices = sheet.numbers("choice", 1, ARMS, whole=True, remedy=remedy)
+        return {
+            "choice": np.array(choices),
+            "reward": np.array(sheet.numbers("reward", -LARGEST_REWARD, LARGEST_REWARD)),
+        }
+
+    def matrix(self, subject: Subject) -> Array:
+        return np.column_stack([subject.firsts, subject["choice"] - 1, subject["reward"]])
+
+    def scored(self, subject: Subject) -> NDArray[np.bool_]:
+        return ~np.isnan(subject["choice"])
+
+    def _rewards(self, subject: Subject) -> Array:
+        return subject["reward"][~np.isnan(subject["choice"] + subject["reward"])]
+
+    def bounds(self, model: Model, subject: Subject) -> dict[str, Parameter]:
+        """Levels reach one range of the participant's rewards beyond them on either side."""
+        lowest, highest = self._rewards(subject).min(), self._rewards(subject).max()
+        level = Parameter(2 * lowest - highest, 2 * highest - lowest, (lowest, highest))
+        return {name: level if parameter.high == math.inf else parameter for name, parameter in model.free.items()}
+
+    def obstacle(self, model: Model, subject: Subject) -> str | None:
+        return super().obstacle(model, subject) or (None if len(self._rewards(subject)) else "no choice has a reward")
+
+    def losses(self, subject: Subject, latents: Array) -> Array:
+        rows = np.flatnonzero(self.scored(subject))
+        return -np.log(latents[rows, CHANCES + subject["choice"][rows].astype(int) - 1] + TINY)
+
+    def simulate(self, model: Model, values: Values, planned: Subject, rng: np.random.Generator) -> Subject:
+        positions = planned.positions
+        blank = {name: np.full(len(positions), np.nan) for name in self.required}
+        subject = Subject(planned.id, planned.columns | blank, planned.constants)
+        payoffs = np.column_stack([planned[f"reward_{arm + 1}"] for arm in range(ARMS)])
+        data, luck = self.matrix(subject), rng.random(len(positions))
+        for position in range(positions.max() + 1):
+            rows = np.flatnonzero(positions == position)
+            chances = self.trace(model, values, subject, data)[1][rows, CHANCES : CHANCES + ARMS - 1]
+            arms = (chances.cumsum(axis=1) < luck[rows, np.newaxis]).sum(axis=1)
+            data[rows, CHOICE], data[rows, REWARD] = arms, payoffs[rows, arms]
+        subject["choice"][:], subject["reward"][:] = data[:, CHOICE] + 1, data[:, REWARD]
+        return subject

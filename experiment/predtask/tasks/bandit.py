@@ -1,0 +1,141 @@
+"""The four-armed bandit of Pearson et al. (2011), with the human settings of Daw et al. (2006)."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from predtask.design.bandit import ARMS, BanditPlan, schedule
+from predtask.design.protocol import Protocol
+from predtask.files.tsv import Row
+from predtask.scenes.look import Look, fill
+from predtask.scenes.shapes import Box, Layer, Scene, Text, flattened, placed
+from predtask.tasks.base import Input, Task, Trial, View
+
+POINTS_PER_ARM = 12
+MIDDLE = 2.5  # the pointer starts between the inner two machines, so that neither is a default
+SPACING = 0.29
+SPIN_FRAMES = 6
+SPIN_RATE = 18  # frames a second
+
+
+class BanditTrial(Trial[BanditPlan]):
+    asks = "options"
+
+    def __init__(self, plan: BanditPlan, protocol: Protocol) -> None:
+        super().__init__(plan, protocol)
+        self._position = MIDDLE
+
+    @property
+    def time_limit(self) -> float:
+        return self.protocol.bandit.response
+
+    @property
+    def reward(self) -> int | None:
+        return getattr(self.plan, f"reward_{self.answer}") if self.answer else None
+
+    def phases(self) -> dict[str, float]:
+        times = self.protocol.bandit
+        opening = {"fixation": self.plan.fixation_onset, "options": self.plan.options_onset}
+        if self.answered_at is None:
+            closes = self.plan.options_onset + times.response
+            return opening | {"outcome": closes, "rest": closes + times.miss}
+        stops = self.answered_at + times.spin
+        return opening | {"spin": self.answered_at, "outcome": stops, "rest": stops + times.outcome}
+
+    def handle(self, event: Input) -> bool:
+        if event.kind == "button" and event.value in ARMS:
+            self.value = event.value
+            return True
+        if event.kind == "move":
+            self._position = min(max(self._position + event.x / POINTS_PER_ARM, ARMS[0]), ARMS[-1])
+            if self.value or abs(self._position - MIDDLE) > 0.2:
+                self.value = math.floor(self._position + 0.5)
+        return event.kind == "click" and self.value is not None
+
+    def way_to(self, goal: int) -> tuple[float, float]:
+        return (goal - self._position) * POINTS_PER_ARM, 0
+
+    def result(self) -> Row:
+        return {"choice": self.answer, "reward": self.reward}
+
+
+def _x(arm: int) -> float:
+    return (arm - MIDDLE) * SPACING
+
+
+class BanditView(View):
+    def __init__(self, look: Look, protocol: Protocol) -> None:
+        super().__init__(look, protocol)
+        colors = look.theme.colors
+        self._machines = Layer(shape for arm in ARMS for shape in self._machine(arm, colors.machines[arm - 1]))
+        self._frames = {
+            (arm, chosen): Layer([Box(_x(arm), 0, 0.262, 0.362, colors.confirmed if chosen else colors.marker, 0.034)])
+            for arm in ARMS
+            for chosen in (False, True)
+        }
+        self._reels = {(arm, frame): self._reel(arm, frame) for arm in ARMS for frame in range(SPIN_FRAMES)}
+        self._points = cache(
+            lambda arm, points: Layer([Text(str(points), _x(arm), 0.045, 0.072, colors.text, bold=True)])
+        )
+        self._miss = Layer([Text("X", 0, 0, 0.25, colors.control, bold=True)])
+
+    def _machine(self, arm: int, color: str) -> list[Box | Text]:
+        dark, x = self.look.theme.colors.background, _x(arm)
+        body = [Box(x, 0, 0.242, 0.342, dark, 0.026), Box(x, 0, 0.23, 0.33, color, 0.02)]
+        return [*body, Box(x, 0.045, 0.18, 0.15, dark, 0.01), Text(str(arm), x, -0.095, 0.05, dark, bold=True)]
+
+    def _reel(self, arm: int, frame: int) -> Layer:
+        """Three columns of bars that roll downwards."""
+        color = self.look.theme.colors.scale
+        steps = [
+            (column, ((frame + 2 * column) / SPIN_FRAMES + bar / 2) % 1) for column in (-1, 0, 1) for bar in (0, 1)
+        ]
+        return Layer(Box(_x(arm) + 0.054 * column, 0.105 - 0.14 * step, 0.04, 0.016, color) for column, step in steps)
+
+    def layers(self, plans: Sequence[BanditPlan]) -> Iterable[Layer]:
+        yield from (self.cross, self._machines, self._miss, *self._frames.values(), *self._reels.values())
+        yield from (self._points(arm, getattr(plan, f"reward_{arm}")) for plan in plans for arm in ARMS)
+
+    def scene(self, trial: BanditTrial, phase: str, elapsed: float) -> Scene:
+        if phase == "options":
+            return (self._frames[trial.value, False], self._machines) if trial.value else (self._machines,)
+        if phase not in ("spin", "outcome"):
+            return (self.cross,)
+        if trial.answer is None:
+            return (self._miss,)
+        reel = self._reels[trial.answer, int(elapsed * SPIN_RATE) % SPIN_FRAMES]
+        return (
+            self._frames[trial.answer, True],
+            self._machines,
+            reel if phase == "spin" else self._points(trial.answer, trial.reward),
+        )
+
+    def pictures(self) -> dict[str, Scene]:
+        won = self._frames[2, True], self._machines, self._points(2, round(self.protocol.bandit.center))
+        scenes: dict[str, Scene] = {"machines": (self._machines,), "points": won}
+        return {name: (Layer(placed(flattened(scene), 0, 0, 0.58)),) for name, scene in scenes.items()}
+
+    def closing_words(self, trials: list[Row]) -> str:
+        return fill(self.look.texts.words.bandit_result, points=sum(trial["reward"] or 0 for trial in trials))
+
+
+BANDIT = Task(
+    name="bandit",
+    schedule=schedule,
+    runs=lambda protocol: protocol.bandit.runs,
+    plan_type=BanditPlan,
+    trial_type=BanditTrial,
+    view_type=BanditView,
+    schedule_columns=(
+        "run",
+        "trial",
+        *(f"{name}_{arm}" for name in ("reward", "mean") for arm in ARMS),
+        "options_onset",
+    ),
+    table_columns=("choice", "rt", "reward", "options_onset", "spin_onset", "outcome_onset"),
+    more_columns=(),
+    answer_column="choice",
+    event_types={"options": "choice", "spin": "spin", "outcome": "outcome"},
+    models="bandit",
+    scanned=True,
+)
