@@ -21,7 +21,6 @@ import numpy as np
 from cpm.generators import Parameters, SessionWrapper, Value
 from cpm.optimisation import FminBound
 from scipy.optimize import minimize
-from targets import Targets
 
 from predtask.analysis.dataset import load_dataset
 from predtask.models.base import Subject
@@ -29,6 +28,7 @@ from predtask.models.families import FAMILIES
 from predtask.models.fitter import Fitter
 from predtask.models.learners import ADAPTIVE_PH
 from predtask.tasks.prediction import PREDICTION
+from targets import Targets
 
 FAMILY = FAMILIES["prediction"]
 NAMES = list(ADAPTIVE_PH.parameters)

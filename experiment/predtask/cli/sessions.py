@@ -133,7 +133,7 @@ def emulate(
     from predtask.rig.emulator import PseudoTerminal, play_scanner
     from predtask.rig.link import open_or_refuse
     from predtask.rig.settings import load_rig
-    from predtask.session.operator import stop_requests, terminal
+    from predtask.session.operator import answer, stop_requests
 
     link = load_rig(study, rig or "emulated").scanner
     tr = (tr or load_protocol(study.conditions).scanner.tr) / speed
@@ -141,9 +141,7 @@ def emulate(
     with contextlib.closing(open_or_refuse(port, link.baud) if port else PseudoTerminal()) as line:
         print(line.name, flush=True)
         if delay is None and sys.stdin.isatty():
-            terminal().answer(
-                "Give that port to a rig, start the run, and press Enter here when it waits for the scanner."
-            )
+            answer("Give that port to a rig, start the run, and press Enter here when it waits for the scanner.")
         say(f"Scanning at TR {tr:g} s. Ctrl-C stops it.")
         stop = threading.Event()
         with stop_requests(lambda _: stop.set()):

@@ -11,6 +11,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from predtask.errors import Refusal, suggest
 from predtask.files.text import read_text
 
+MOST_DOTS = 200  # on one line
+
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
@@ -22,9 +24,12 @@ S = TypeVar("S", bound=Settings)
 def read_toml(path: Path) -> dict[str, Any]:
     lines = read_text(path).splitlines()
     try:
+        # The parser's work grows with the square of a dotted key's length.
+        if any(line.count(".") > MOST_DOTS for line in lines):
+            raise RecursionError
         return tomllib.loads("\n".join(lines) + "\n")
     except RecursionError:
-        raise Refusal(f"{path} nests its brackets too deeply. Check that it is the right file.") from None
+        raise Refusal(f"{path} nests its keys or brackets too deeply. Check that it is the right file.") from None
     except ValueError as error:
         number = re.search(r"line (\d+)", str(error))
         line = f" in `{lines[int(number[1]) - 1].strip()[:60]}`" if number else ""

@@ -125,6 +125,10 @@ def _readings(path: Path, limit: int) -> Iterable[Rows]:
     text = read_text(path, limit)
     if max(text.count("\n"), text.count("\r")) > MAX_ROWS or sum(map(text.count, "\t,;|")) > MAX_CELLS:
         raise _too_large(path)
+    if any(
+        line.count(separator) > MAX_COLUMNS for line in text[:MB].splitlines()[:HEADER_WITHIN] for separator in "\t,;|"
+    ):
+        raise _too_large(path)
     return (
         enumerate(csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True), start=1)
         for separator in "\t,;|"

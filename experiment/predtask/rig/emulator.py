@@ -14,6 +14,10 @@ from predtask.errors import Refusal
 class PseudoTerminal:
     """A serial line with both ends in this computer. A reader opens `name`."""
 
+    _near: int
+    _far: int
+    name: str
+
     def __init__(self) -> None:
         if sys.platform == "win32":
             raise Refusal("Windows has no pseudo-terminals. Give --port, or use `--rig emulated` for a rehearsal.")
@@ -22,7 +26,7 @@ class PseudoTerminal:
         self._near, self._far = os.openpty()
         tty.setraw(self._far)
         os.set_blocking(self._near, False)
-        self.name: str = os.ttyname(self._far)
+        self.name = os.ttyname(self._far)
 
     def write(self, data: bytes) -> None:
         with contextlib.suppress(BlockingIOError):  # like a real line, it loses what nobody reads

@@ -52,20 +52,17 @@ class Pacer:
         self.synced = free > 1 / 500 and abs(median(intervals(15, free / 3)) - free) < free / 12
         self.period = free if self.synced else UNSYNCED_PERIOD
         # Drawing starts this long before the refresh. Until then input is polled, which keeps its stamps fine.
-        self.lead = self._least_lead = self.period / 2 if self.synced else min(free, self.period)
+        self.lead = self.period / 2 if self.synced else min(free, self.period)
         self._refresh = screen.now()
 
     def next_refresh(self, now: float) -> float:
         return self._refresh + self.period * max(1, math.ceil((now - self._refresh) / self.period))
 
-    def flipped(self, aimed: float, shown: float) -> None:
+    def flipped(self, aimed: float, drawn: float, shown: float) -> None:
         self._refresh = shown if self.synced else aimed
-        if self.synced:
-            # Some compositors want their frame earlier; a missed refresh says so.
-            missed = shown - aimed > self.period / 2
-            self.lead = (
-                min(self.period, self.lead + self.period / 4) if missed else max(self._least_lead, self.lead - 1e-6)
-            )
+        # A frame that was ready in time and still missed its refresh means that a compositor wants it earlier.
+        if self.synced and drawn < aimed - self.lead / 2 and shown - aimed > self.period / 2:
+            self.lead = min(self.period, self.lead + self.period / 4)
 
 
 class FrameLoop:
@@ -92,9 +89,9 @@ class FrameLoop:
             # Whatever is planned within half a period of this refresh belongs on it.
             scene = activity.step(max(refresh, screen.now()) + pacer.period / 2, self._drain())
             screen.draw(scene, activity.flash)
-            shown = screen.flip()
+            drawn, shown = screen.now(), screen.flip()
             activity.shown(shown)
-            pacer.flipped(refresh, shown)
+            pacer.flipped(refresh, drawn, shown)
             if shown - previous > 1.5 * pacer.period:
                 self._inputs.put(Input(shown, "dropped", round((shown - previous) / pacer.period) - 1))
             previous = shown

@@ -166,8 +166,8 @@ class Window:
         handle.set_exclusive_mouse(True)
         self.flip()
         self.poll()
-        if sys.platform == "linux":
-            handle._mouse_in_window = True  # or pyglet reports the first motion after capture as none
+        # Until pyglet has seen the pointer enter, it drops the first motion on X11, and all motion on macOS.
+        handle._mouse_in_window = True
 
     def _on_motion(self, _x: int, _y: int, dx: float, dy: float, *_: int) -> None:
         gain = self._rig.pointer.gain

@@ -55,7 +55,14 @@ def position(journal: Journal, trial: int) -> str:
     return "  ".join([*figures, f"{minutes}:{seconds:02} left", f"misses {misses(journal)}"])
 
 
-def snapshots(entry: Entry, over: threading.Event) -> Iterator[Journal]:
+def snapshots(entry: Entry) -> Iterator[Journal]:
+    over = threading.Event()
+
+    def wait_for_the_run() -> None:
+        os.read(0, 1)
+        over.set()
+
+    threading.Thread(target=wait_for_the_run, daemon=True).start()
     while True:
         last = over.wait(REFRESH)
         with contextlib.suppress(Refusal, OSError):  # the disk may be gone for a while
@@ -65,7 +72,7 @@ def snapshots(entry: Entry, over: threading.Event) -> Iterator[Journal]:
             return
 
 
-def follow(entry: Entry, over: threading.Event) -> None:
+def follow(entry: Entry) -> None:
     from rich.console import Console
     from rich.live import Live
     from rich.panel import Panel
@@ -81,7 +88,7 @@ def follow(entry: Entry, over: threading.Event) -> None:
         if screen.is_terminal
         else contextlib.nullcontext() as live
     ):
-        for journal in snapshots(entry, over):
+        for journal in snapshots(entry):
             for key, text in alerts(journal):
                 if key not in told:
                     told.add(key)
@@ -103,16 +110,9 @@ def main() -> None:
             signal.signal(getattr(signal, name), signal.SIG_IGN)
     if sys.platform != "win32":
         os.nice(10)
-    over = threading.Event()
-
-    def wait_for_the_run() -> None:
-        os.read(0, 1)
-        over.set()
-
-    threading.Thread(target=wait_for_the_run, daemon=True).start()
     with contextlib.suppress(OSError):  # the terminal has closed
         if entry := open_entry(Path(sys.argv[1])):
-            follow(entry, over)
+            follow(entry)
 
 
 if __name__ == "__main__":

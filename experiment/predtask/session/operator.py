@@ -6,9 +6,7 @@ import queue
 import signal
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
-from functools import cache
 
 from predtask.errors import Refusal, say
 
@@ -16,46 +14,48 @@ SIGNAL_NAMES = {"SIGINT": "Ctrl-C", "SIGTERM": "SIGTERM", "SIGHUP": "the termina
 WINDOWS_GRACE = 4.5  # Windows ends a process five seconds after its console closes
 
 
+def _read_line() -> str | None:
+    """None at the end of the input. Unbuffered, because a thread that is blocked in sys.stdin can abort the exit."""
+    try:
+        with os.fdopen(0, "rb", buffering=0, closefd=False) as source:
+            line = source.readline()
+    except OSError:
+        return None
+    return line.decode(errors="replace").strip().lower() if line else None
+
+
+def answer(question: str) -> str:
+    say(question)
+    if (line := _read_line()) is None:
+        raise Refusal("Nobody is there to answer. Run this in a terminal, or add --yes.")
+    return line
+
+
 class Terminal:
-    """Reads lines on a thread, so that the window can stay alive while a question is open."""
+    """Reads lines on a thread, so that the window stays alive while a question is open.
+
+    Make it only once the libraries are loaded: on Windows, loading one hangs while a thread waits on a pipe.
+    """
 
     def __init__(self) -> None:
         self._lines: queue.SimpleQueue[str] = queue.SimpleQueue()
-        self._ended = threading.Event()
-        self.interactive = sys.stdin is not None and sys.stdin.isatty()
         threading.Thread(target=self._read, name="terminal", daemon=True).start()
 
     def _read(self) -> None:
-        # Unbuffered, because a thread that is blocked in sys.stdin can abort the interpreter's exit.
-        with contextlib.suppress(OSError), os.fdopen(0, "rb", buffering=0, closefd=False) as source:
-            for line in source:
-                self._lines.put(line.decode(errors="replace").strip().lower())
-        self._ended.set()
+        while (line := _read_line()) is not None:
+            self._lines.put(line)
 
     def ask(self, question: str) -> None:
-        while self.interactive and self.poll() is not None:
+        while os.isatty(0) and self.poll() is not None:
             pass  # what was typed before the question doesn't answer it
         say(question)
 
     def poll(self) -> str | None:
         return None if self._lines.empty() else self._lines.get()
 
-    def answer(self, question: str) -> str:
-        self.ask(question)
-        while not (self._ended.is_set() and self._lines.empty()):
-            if (line := self.poll()) is not None:
-                return line
-            time.sleep(0.02)
-        raise Refusal("Nobody is there to answer. Run this in a terminal, or add --yes.")
-
-
-@cache
-def terminal() -> Terminal:
-    return Terminal()
-
 
 def confirm_same_person() -> None:
-    if terminal().answer("Is this the same person? [y/n]") not in ("y", "yes"):
+    if answer("Is this the same person? [y/n]") not in ("y", "yes"):
         raise Refusal(
             "Nothing was started. Give a new person an ID of their own; `predtask status` lists those in use."
         )

@@ -22,7 +22,7 @@ from predtask.scenes import parts
 from predtask.scenes.look import Look, Question
 from predtask.scenes.paint import check_glyphs
 from predtask.scenes.shapes import Layer
-from predtask.session.operator import stop_requests, terminal
+from predtask.session.operator import Terminal, stop_requests
 from predtask.tasks.base import Input
 from predtask.tasks.pages import Menu, Still, message_page, question_page
 
@@ -66,6 +66,7 @@ class Stage(contextlib.ExitStack):
         self.enter_context(stop_requests(self._request_stop))
         self.window = self.enter_context(contextlib.closing(Window(self.rig, self.look.theme, self._deliver)))
         self.loop = FrameLoop(self.window, self._inputs)
+        self._terminal = Terminal()
         self.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(SWITCH_INTERVAL)
 
@@ -159,13 +160,15 @@ class Stage(contextlib.ExitStack):
 
     def ask_operator(self, question: str, shown: Layer) -> bool:
         """Keep something on the participant's screen until the operator answers, in either window."""
-        terminal().ask(f"{question}\n  Yes: press Enter.  No: press Backspace in the task's window, or type n here.")
+        self._terminal.ask(
+            f"{question}\n  Yes: press Enter.  No: press Backspace in the task's window, or type n here."
+        )
         answers: list[bool] = []
 
         def answered(elapsed: float, inputs: Sequence[Input]) -> bool:
             keys = [event.value for event in inputs if event.kind == "key" and event.time > asked_at]
             answers.extend(KEY_ANSWERS[key] for key in keys if key in KEY_ANSWERS)
-            if not answers and (line := terminal().poll()) in LINE_ANSWERS:
+            if not answers and (line := self._terminal.poll()) in LINE_ANSWERS:
                 answers.append(LINE_ANSWERS[str(line)])
             return bool(answers)
 

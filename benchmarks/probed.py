@@ -1,0 +1,67 @@
+"""The predtask command with probes in it, for timing.py and memory.py.
+
+python probed.py OUT.json DISK_STALL FRAME_RATE run prediction ...
+"""
+
+import atexit
+import json
+import os
+import sys
+import threading
+import time
+from array import array
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from predtask.cli.main import main
+from predtask.record.recorder import Recorder
+from predtask.rig import loop
+from predtask.rig.window import Window
+
+MOST_FRAMES = 400_000
+out, stall, rate = Path(sys.argv.pop(1)), float(sys.argv.pop(1)), float(sys.argv.pop(1))
+loop.UNSYNCED_PERIOD = 1 / rate
+work, phases = (
+    array("d", bytes(8 * MOST_FRAMES)),
+    [""] * MOST_FRAMES,
+)  # set aside now, so that the probe itself doesn't grow
+frames, polled_at, drawn_in = 0, 0.0, 0.0
+poll, flip, shown = Window.poll, Window.flip, Recorder.shown
+
+
+def probed_poll(window: Window) -> None:
+    global polled_at
+    polled_at = time.perf_counter()
+    poll(window)
+
+
+def probed_flip(window: Window) -> float:
+    global drawn_in
+    drawn_in = time.perf_counter() - polled_at
+    return flip(window)
+
+
+def probed_shown(recorder: Recorder, now: float) -> None:
+    """A frame's work is from its last reading of the input up to the flip, and the recording after it."""
+    global frames
+    shown(recorder, now)
+    if recorder.player and frames < MOST_FRAMES:
+        work[frames], phases[frames] = drawn_in + time.perf_counter() - now, recorder.player.phase
+        frames += 1
+
+
+def stalling(call: Callable[..., Any]) -> Callable[..., Any]:
+    def slow(*arguments: Any) -> Any:
+        if threading.current_thread().name != "MainThread" or frames:
+            time.sleep(stall)
+        return call(*arguments)
+
+    return slow
+
+
+Window.poll, Window.flip, Recorder.shown = probed_poll, probed_flip, probed_shown
+if stall:
+    os.write, os.fsync = stalling(os.write), stalling(os.fsync)
+atexit.register(lambda: out.write_text(json.dumps({"work": list(zip(phases[:frames], work, strict=False))})))
+main()

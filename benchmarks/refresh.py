@@ -1,0 +1,70 @@
+"""A whole run through the real frame loop, on a simulated display whose flips wait for its refresh.
+
+python benchmarks/refresh.py
+"""
+
+import math
+import queue
+import random
+import sys
+
+from predtask.analysis.simulated import Memory
+from predtask.design.plan import Plan
+from predtask.design.protocol import load_protocol
+from predtask.record.parts import plan_part
+from predtask.record.recorder import Recorder
+from predtask.rig.loop import FrameLoop
+from predtask.scenes.shapes import Scene
+from predtask.study import DEFAULTS
+from predtask.tasks.prediction import PREDICTION
+from targets import Targets
+
+RATES = (59.94, 60, 75, 120, 144)
+
+
+class SimulatedDisplay:
+    """Time passes only in its calls. `deadline` is how long before a refresh a compositor wants the frame."""
+
+    def __init__(self, rate: float, deadline: float = 0) -> None:
+        self._period, self._deadline, self._time = 1 / rate, deadline, 0.0
+        self._luck = random.Random(1).uniform
+
+    def now(self) -> float:
+        return self._time
+
+    def sleep(self, seconds: float) -> None:
+        self._time += seconds + self._luck(0, 0.0003)
+
+    def poll(self) -> None:
+        self._time += 0.00002
+
+    def draw(self, scene: Scene, flash: bool) -> None:
+        self._time += self._luck(0.0002, 0.001)
+
+    def flip(self) -> float:
+        self._time = math.ceil((self._time + self._deadline) / self._period) * self._period
+        return self._time
+
+
+def onset_errors(display: SimulatedDisplay) -> tuple[list[float], int, float]:
+    """Each onset's distance from its plan in seconds, the frames dropped, and the measured rate."""
+    plan, memory = Plan(load_protocol(DEFAULTS / "conditions"), 1), Memory()
+    setup = plan_part(PREDICTION, plan, PREDICTION.schedule(plan)[0], scanned=False)
+    loop = FrameLoop(display, queue.SimpleQueue())
+    loop.present(Recorder(PREDICTION, plan.protocol, setup, memory))
+    errors = [abs(record["time"] - record["planned"]) for record in memory.records if record["type"] == "onset"]
+    return (
+        errors,
+        sum(record["frames"] for record in memory.records if record["type"] == "dropped"),
+        1 / loop.pacer.period,
+    )
+
+
+if __name__ == "__main__":
+    targets = Targets()
+    for rate in RATES:
+        errors, _, _ = onset_errors(SimulatedDisplay(rate))
+        targets.at_most(
+            f"{rate} Hz: the largest of {len(errors)} errors, in refreshes", round(max(errors) * rate, 6), 0.5
+        )
+    sys.exit(targets.status)
