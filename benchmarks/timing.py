@@ -2,7 +2,7 @@
 
 This process plays the scanner and the participant, and keeps the true times. predtask runs with its console on.
 
-    python benchmarks/timing.py [TRIALS]      # a whole run takes 9 minutes, and there are four
+    python benchmarks/timing.py      # 22 minutes
 """
 
 import contextlib
@@ -12,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,7 +22,7 @@ from Xlib import XK, X, display
 from Xlib.ext.xtest import fake_input
 
 from predtask.design.plan import Plan
-from predtask.design.prediction import schedule
+from predtask.design.prediction import PredictionPlan, schedule
 from predtask.design.protocol import load_protocol
 from predtask.record.people import find_people
 from predtask.rig.emulator import PseudoTerminal
@@ -33,9 +33,10 @@ from targets import Targets
 HERE = Path(__file__).parent
 FRAME = 1000 / 60
 TR = 2.1 * (1 + 70e-6)  # a scanner's clock is never quite the computer's, so pulses meet every part of a frame
-TRIALS = schedule(Plan(load_protocol(DEFAULTS / "conditions"), 1))[0][: int(sys.argv[1]) if sys.argv[1:] else None]
+RUN = schedule(Plan(load_protocol(DEFAULTS / "conditions"), 1))[0]
+SHORT = RUN[:12]  # further on, the usual script has fallen so far behind that the clicks would miss its scale
 SCREENS = ("cue", "scale", "outcome")
-PLANNED = np.array([getattr(trial, f"{screen}_onset") for trial in TRIALS for screen in SCREENS])
+Trials = Sequence[PredictionPlan]
 
 
 @dataclass
@@ -50,9 +51,8 @@ class Measured:
 
     def trend(self) -> tuple[float, float]:
         """How far the onsets' error moves over the run, and its standard error. A trial's screens count as one."""
-        (slope, _), covariance = np.polyfit(
-            PLANNED[::3] / PLANNED[-1], self.onsets.reshape(-1, 3).mean(axis=1), 1, cov=True
-        )
+        by_trial = self.onsets.reshape(-1, 3).mean(axis=1)
+        (slope, _), covariance = np.polyfit(np.linspace(0, 1, len(by_trial)), by_trial, 1, cov=True)
         return slope, covariance[0, 0] ** 0.5
 
     def show(self, name: str) -> None:
@@ -69,7 +69,7 @@ class Measured:
         print("  onset trend over the run         {:.1f} ms, standard error {:.1f}".format(*self.trend()), flush=True)
 
 
-def drive(command: list[object], pulse_by: PseudoTerminal | None) -> tuple[list[float], list[float]]:
+def drive(command: list[object], trials: Trials, pulse_by: PseudoTerminal | None) -> tuple[list[float], list[float]]:
     """Run the command, and give the true times of the pulses and the clicks."""
     server, rng = display.Display(), np.random.default_rng(1)
     pulses: list[float] = []
@@ -95,7 +95,7 @@ def drive(command: list[object], pulse_by: PseudoTerminal | None) -> tuple[list[
         list(map(str, command)), stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as process:
         assert process.stderr and any("Waiting for the scanner" in line for line in process.stderr)
-        for trial in TRIALS:
+        for trial in trials:
             # Late in the phase, so that the usual script's scale is up even when it has fallen behind.
             click = trial.scale_onset + rng.uniform(2.9, 3.3)
             step = 1 if trial.start > 50 else -1
@@ -118,26 +118,29 @@ def drive(command: list[object], pulse_by: PseudoTerminal | None) -> tuple[list[
     return pulses, clicks
 
 
-def measured(truth: tuple[list[float], list[float]], log: dict[str, list]) -> Measured:
+def measured(trials: Trials, truth: tuple[list[float], list[float]], log: dict[str, list]) -> Measured:
     (sent, clicks), stamps = truth, np.array(log["pulses"])
     onsets = np.array([at for screen, at in log["onsets"] if screen in SCREENS])
     rts = np.array(log["rts"], dtype=float) - (np.array(clicks) - onsets[1::3])
     work = np.array([seconds for _, seconds in log["work"]]) * 1000
     with_scale = [screen in ("scale", "outcome") for screen, _ in log["work"]]
-    errors = stamps - sent[: len(stamps)], rts[~np.isnan(rts)], onsets - sent[0] - PLANNED
+    planned = [getattr(trial, f"{screen}_onset") for trial in trials for screen in SCREENS]
+    errors = stamps - sent[: len(stamps)], rts[~np.isnan(rts)], onsets - sent[0] - planned
     return Measured(*(1000 * each for each in errors), work, work[with_scale])
 
 
 def usual(folder: Path) -> Measured:
-    (folder / "trials.json").write_text(json.dumps(list(map(vars, TRIALS))))
+    (folder / "trials.json").write_text(json.dumps(list(map(vars, SHORT))))
     with contextlib.closing(PseudoTerminal()) as line:
         truth = drive(
-            [sys.executable, HERE / "usual_script.py", line.name, folder / "trials.json", folder / "log.json"], line
+            [sys.executable, HERE / "usual_script.py", line.name, folder / "trials.json", folder / "log.json"],
+            SHORT,
+            line,
         )
-    return measured(truth, json.loads((folder / "log.json").read_text()))
+    return measured(SHORT, truth, json.loads((folder / "log.json").read_text()))
 
 
-def ours(folder: Path, *, stall: float = 0, keys: bool = False) -> Measured:
+def ours(folder: Path, trials: Trials, *, stall: float = 0, keys: bool = False) -> Measured:
     data = Path(tempfile.mkdtemp(dir=folder))
     with contextlib.closing(PseudoTerminal()) as line:
         (data / "rig.toml").write_text("[scanner]\n" + ('source = "keyboard"' if keys else f'port = "{line.name}"'))
@@ -152,23 +155,25 @@ def ours(folder: Path, *, stall: float = 0, keys: bool = False) -> Measured:
             "--data",
             data,
             "--trials",
-            len(TRIALS),
+            len(trials),
         )
-        truth = drive([sys.executable, HERE / "probed.py", data / "log.json", stall, 60, *run], None if keys else line)
+        truth = drive(
+            [sys.executable, HERE / "probed.py", data / "log.json", stall, 60, *run], trials, None if keys else line
+        )
     (journal,) = find_people([data])[0].runs("prediction")[1].parts
     log = {
         "pulses": [pulse["time"] for pulse in journal.of("pulse")],
         "onsets": [(onset["phase"], onset["time"]) for onset in journal.of("onset")],
         "rts": [trial["rt"] for trial in journal.trials],
     }
-    return measured(truth, log | json.loads((data / "log.json").read_text()))
+    return measured(trials, truth, log | json.loads((data / "log.json").read_text()))
 
 
 def main(folder: Path) -> int:
     targets, theirs = Targets(), usual(folder)
     theirs.show("The usual script")
     for name, stall in (("predtask", 0), ("predtask, with every write and sync stalled for 200 ms", 0.2)):
-        own = ours(folder, stall=stall)
+        own = ours(folder, RUN, stall=stall)
         own.show(name)
         for label, field, upper, target in [
             ("pulse stamp error", "pulses", 95, 20),
@@ -182,7 +187,7 @@ def main(folder: Path) -> int:
                 targets.at_least(f"Times smaller {label}, p{percentile}", usual_value / own_value, target)
         targets.at_least("Share of onsets within one frame", np.mean(np.abs(own.onsets) <= FRAME), 0.99)
         targets.at_most("Onset trend, in standard errors", abs(own.trend()[0] / own.trend()[1]), 3)
-    ours(folder, keys=True).show("predtask, with pulses as keys")
+    ours(folder, SHORT, keys=True).show("predtask, with pulses as keys")
     return targets.status
 
 

@@ -62,7 +62,7 @@ def predict() -> None:
     if log["rts"][-1] is None:
         slider.markerPos = min(max(slider.markerPos + mouse.getRel()[1] * 150, 0), 100)
         if any(mouse.getPressed()):
-            log["rts"][-1] = clock.getTime()
+            log["rts"][-1] = time.perf_counter() - log["onsets"][-1][1]  # from the flip, as Builder counts it
     if value.text != (text := str(round(slider.markerPos))):
         value.text = text
         value.pos = 0.1, slider.markerPos * 0.0076 - 0.38
