@@ -79,6 +79,11 @@ def test_every_form_of_the_conditions_reads_the_same(form):
     assert load_protocol(Path()) == default_protocol()
 
 
+def test_another_meaning_of_start_is_ignored():
+    timed = [[*row, "start" if row is CLEAN[0] else "12:00:03"] for row in CLEAN]
+    assert content(write(timed, "timed.tsv")) == content(write(CLEAN))
+
+
 def test_a_trial_column_orders_the_rows():
     assert content(write([CLEAN[0], *reversed(CLEAN[1:])], "reversed.tsv")) == content(write(CLEAN))
 

@@ -63,3 +63,11 @@ def test_labels_stay_text(workplace):
         assert not re.search(r"(^|\t)=|\x1b", table.read_text(encoding="utf-8"), re.MULTILINE)
     assert all(ElementTree.parse(path) for path in Path("fits/figures").iterdir())
     assert {path.name for path in workplace.iterdir()} == {"fits", "trials.csv"}
+
+
+def test_no_earlier_report_stays_beside_new_tables():
+    record_run("data")
+    predtask("fit", "--out", "fits", "--model", "rw")
+    Path("fits/figures/mine.svg").touch()
+    predtask("fit", "--out", "fits", "--model", "ph", "--no-report")
+    assert {path.name for path in snapshot("fits")} == {"fits.tsv", "latents.tsv", "comparison.tsv", "mine.svg"}

@@ -108,6 +108,8 @@ def test_a_folder_that_cannot_be_written_is_found_before_the_scanner_starts(scre
 def test_two_processes_cannot_record_the_same_run_and_a_false_start_needs_no_ceremony(screen, cable):
     with Running(*SIMULATED, "--rig", cable.rig()) as run:
         run.hear(WAITING)
+        cable.unplug()
+        run.hear("The port is unplugged")  # although no pulse has come yet
         assert "Another predtask is recording participant 1" in refusal(*SIMULATED)
     predtask(*SIMULATED, "--trials", 1)
     assert [(row["run"], row["part"]) for row in rows("table", "rehearsal")] == [("1", "1")]

@@ -14,6 +14,7 @@ from predtask.analysis.comparison import compare
 from predtask.analysis.dataset import Dataset
 from predtask.analysis.jobs import run_jobs
 from predtask.errors import Refusal
+from predtask.files.outputs import remove_report
 from predtask.files.tsv import Row, write_frame
 from predtask.models.base import Family, Model, Subject
 from predtask.models.fitter import Fit, Fitter, held_out_errors
@@ -119,6 +120,7 @@ class Results:
 
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
+        remove_report(folder)
         for name in ("fits", "latents", "comparison"):
             write_frame(getattr(self, name), folder / f"{name}.tsv")
 

@@ -1,5 +1,6 @@
 """The family of prediction models: its data, its scopes and its simulated participants."""
 
+import contextlib
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from predtask.design.protocol import Protocol
+from predtask.errors import Refusal
 from predtask.files.sheets import Sheet
 from predtask.models import learners
 from predtask.models.base import Columns, Family, Model, Parameter, Range, Subject, Values
@@ -34,7 +36,10 @@ class PredictionFamily(Family):
         columns = {name: sheet.numbers(name, 0, constants[0], remedy=remedy) for name in ("prediction", "reward")}
         remedy = "The models take its logarithm, so it must be above 1; rescale the data if need be."
         columns["sd"] = sheet.numbers("sd", 1 + 1e-5, constants[0], required=True, remedy=remedy)
-        columns |= {name: sheet.numbers(name) for name in self.optional if name in sheet.columns}
+        if "ev" in sheet.columns:
+            columns["ev"] = sheet.numbers("ev")
+        with contextlib.suppress(KeyError, Refusal):  # elsewhere `start` may well be a time of day
+            columns["start"] = sheet.numbers("start", 0, constants[0])
         arrays = {name: np.array(column) for name, column in columns.items()}
         if "pot" in sheet.columns:
             if "" in sheet.columns["pot"]:

@@ -3,7 +3,7 @@ here.
 """
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from predtask.errors import count
@@ -43,7 +43,7 @@ def alerts(journal: Journal) -> Iterator[tuple[object, str]]:
     if scan.exists:
         yield from _pulse_alerts(journal, scan)
     wording = {
-        "link": ("The port is unplugged. The run goes on by the clock; plug it back in.", "The port is back."),
+        "link": ("The port is unplugged. Plug it back in; a run that has begun goes on by the clock.", "The port is back."),
         "focus": ("The window lost the focus, so keys and clicks are lost. Click on it.", "The window has the focus."),
     }
     for kind, texts in wording.items():
@@ -63,6 +63,8 @@ def _pulse_alerts(journal: Journal, scan: Scan) -> Iterator[tuple[object, str]]:
     setup = journal.setup
     if scan.beat_differs(setup.tr, WRONG_TR):
         yield "tr", f"Wrong TR: pulses come every {scan.beat:.3f} s, not {setup.tr:g} s. Check the sequence."
+    if doubt := scan.doubt():
+        yield "doubt", f"Time zero is in doubt: {doubt}."
     if scan.stopped:
         yield "stopped", "The scanner has stopped. The run ends before the next trial, if one is left."
     previous = "ok"
@@ -72,6 +74,15 @@ def _pulse_alerts(journal: Journal, scan: Scan) -> Iterator[tuple[object, str]]:
         elif pulse.status == "extra":
             yield ("extra", pulse.time), f"Extra pulse at {pulse.time:.2f} s. It is not counted as a volume."
         previous = pulse.status
+
+
+def _failed_during_run(journal: Journal, kind: str) -> bool:
+    """A fault that was mended while the run still waited for the scanner has cost nothing."""
+    return journal.zero is not None and any(
+        not record["works"] and (mended is None or mended["time"] > journal.zero)
+        for record, mended in pairwise([*journal.of(kind), None])
+        if record
+    )
 
 
 def findings(journal: Journal) -> list[Finding]:
@@ -87,7 +98,7 @@ def findings(journal: Journal) -> list[Finding]:
         found.append(Finding("late onsets", text, serious=max(errors) > 0.1))
     if dropped := dropped_frames(journal):
         found.append(Finding("dropped frames", f"{count(dropped, 'frame')} dropped.", serious=False))
-    if any(not record["works"] for record in journal.of("focus")):
+    if _failed_during_run(journal, "focus"):
         found.append(Finding("focus lost", "The window lost the focus, so input may have been lost."))
     if any(record["error"] for record in journal.of("disk")):
         found.append(Finding("disk trouble", "The data folder could not be written for a while."))
@@ -104,7 +115,7 @@ def _scan_findings(journal: Journal) -> Iterator[Finding]:
         yield Finding("wrong TR", f"Pulses came every {scan.beat:.4f} s, but the protocol's TR is {setup.tr:g} s.")
     if unscanned := sum(trial["outcome_onset"] > scan.scanned_until for trial in journal.trials):
         yield Finding("unscanned trials", f"{count(unscanned, 'trial')} came after the scanner had stopped.")
-    if any(not record["works"] for record in journal.of("link")):
+    if _failed_during_run(journal, "link"):
         yield Finding("port unplugged", "The port was unplugged for a while; the run went on by the clock.")
     if setup.stop_when_silent and (lost := len(scan.account.with_status("missing"))):
         yield Finding("lost pulses", f"{count(lost, 'pulse')} never came. Volumes are counted by the beat.", False)

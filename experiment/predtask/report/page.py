@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from predtask import __version__
+from predtask.files.outputs import remember_report, remove_report
 from predtask.files.tsv import write_frame
 
 
@@ -98,13 +99,18 @@ def data_url(content: bytes, kind: str) -> str:
 
 def write_page(folder: Path, title: str, subtitle: str, sections: Sequence[Section]) -> Path:
     sections = [section for section in sections if section.blocks or section.cards]
+    remove_report(folder)
+    written = ["report.html"]
     (folder / "figures").mkdir(parents=True, exist_ok=True)
     for section in sections:
         for block in [*section.blocks, *(block for card in section.cards for block in card.blocks)]:
             if isinstance(block, Figure):
-                (folder / "figures" / f"{block.name}.svg").write_text(block.svg, encoding="utf-8")
+                written.append(f"figures/{block.name}.svg")
+                (folder / written[-1]).write_text(block.svg, encoding="utf-8")
             elif isinstance(block, Table) and block.name and not block.frame.empty:
-                write_frame(block.frame, folder / f"{block.name}.tsv")
+                written.append(f"{block.name}.tsv")
+                write_frame(block.frame, folder / written[-1])
+    remember_report(folder, written)
     environment = Environment(
         loader=PackageLoader("predtask.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )

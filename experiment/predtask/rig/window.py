@@ -110,6 +110,13 @@ class Window:
     def poll(self) -> None:
         self._handle.dispatch_events()
 
+    def take_focus(self) -> None:
+        """The operator may just have typed in the terminal. The system may refuse; the console then says so."""
+        if not self._focused:
+            self._handle.activate()
+            time.sleep(0.1)
+        self.poll()
+
     def close(self) -> None:
         self._handle.set_exclusive_mouse(False)
         self._pictures.clear()

@@ -66,7 +66,7 @@ def snapshots(entry: Entry) -> Iterator[Journal]:
     while True:
         last = over.wait(REFRESH)
         with contextlib.suppress(Refusal, OSError):  # the disk may be gone for a while
-            if (journal := entry.read()) and journal.zero is not None:
+            if journal := entry.read():
                 yield journal
         if last:
             return
@@ -94,7 +94,7 @@ def follow(entry: Entry) -> None:
                     told.add(key)
                     screen.print(f"ALERT: {text}", style="bold white on red")
                     screen.bell()
-            if live:
+            if live and journal.zero is not None:
                 body = f"{position(journal, journal.next_trial)}\nRecent answers: {'  '.join(answers(journal, RECENT))}"
                 hint = Text("To stop: Escape twice, or Ctrl-C here")
                 live.update(Panel(Text(body), title=title, subtitle=hint, width=72), refresh=True)

@@ -93,7 +93,7 @@ class Stage(contextlib.ExitStack):
         """Forget old input, but for what a run must know: a link that is down, and pulses just before it."""
         if self._link:
             time.sleep(max(0, self._link.settled_at - time.perf_counter()))
-        self.window.poll()
+        self.window.take_focus()
         pulses = self._recent_pulses.copy()
         while not self._inputs.empty():
             self._inputs.get()
@@ -175,5 +175,6 @@ class Stage(contextlib.ExitStack):
         self.window.poll()
         asked_at = self.window.now()
         self.show(Still((shown,), answered))
+        self.window.take_focus()
         say("Yes." if answers[0] else "No.")
         return answers[0]
