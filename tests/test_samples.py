@@ -1,4 +1,6 @@
-"""A study as format 1 stored it, with a killed and resumed run. Every later version must open it. Never regenerate it."""
+"""A study as format 1 stored it, with a killed and resumed run. Every later version must open it. Never
+regenerate it.
+"""
 
 import shutil
 from pathlib import Path

@@ -71,7 +71,7 @@ def test_real_coding_is_found_under_drift_from_wide_and_long_tables():
     predtask("correlate", "latents.tsv", "long.csv", "--out", "out")
     assert pd.read_csv("out/summary.tsv", sep="\t").set_index("variable").loc["prediction_error", "share"] > 0.8
     assert sorted(pd.read_csv("out/correlations.tsv", sep="\t")["r"]) == pytest.approx(
-        sorted(correlated(table)["r"]), abs=1e-6
+        sorted(correlated(table.assign(remarks="ok"))["r"]), abs=1e-6
     )
 
 

@@ -14,6 +14,7 @@ from helpers import REFERENCE, default_protocol, refusal
 from predtask.analysis.dataset import load_dataset
 from predtask.design.protocol import load_protocol
 from predtask.errors import Refusal
+from predtask.files.text import read_text
 from predtask.study import DEFAULTS
 from predtask.tasks.prediction import PREDICTION
 
@@ -84,6 +85,12 @@ def test_another_meaning_of_start_is_ignored():
     assert content(write(timed, "timed.tsv")) == content(write(CLEAN))
 
 
+@given(text=st.text(st.characters(codec="utf-8", exclude_characters="\ufeff\0")))
+def test_utf_8_is_never_taken_for_another_encoding(text):
+    Path("text").write_bytes(f"a,拉凰傅嚫拉凰傅嚫,{text}".encode())
+    assert read_text(Path("text")) == f"a,拉凰傅嚫拉凰傅嚫,{text}"
+
+
 def test_a_trial_column_orders_the_rows():
     assert content(write([CLEAN[0], *reversed(CLEAN[1:])], "reversed.tsv")) == content(write(CLEAN))
 
@@ -113,6 +120,8 @@ def test_the_file_s_name_and_the_sd_and_ev_stand_in_for_columns():
         (0, 5, "reward", "two columns are named `reward`"),
         (5, 4, "1", "row 6: `sd` is '1'.*above 1"),
         (2, 4, "7", "row 3: pot sd5-ev35 has another SD"),
+        (2, 3, "sd5-ev53", "row 3: pot 'sd5-ev53' has only this trial. If it is 'sd5-ev35'"),
+        (2, 1, "#DIV/0!", "row 3: `run` is '#DIV/0!', but a number on other rows"),
         (5, 0, "", "row 6: `participant` is empty"),
         (5, 7, "4\t5", "row 6: it has more cells"),
     ],

@@ -205,6 +205,12 @@ def grouping_column(sheet: Sheet, name: str) -> list[Any]:
             return [None] * len(sheet.row_numbers)
         cells = [found[1] if found else sheet.path.stem] * len(sheet.row_numbers)
     labels = {cell: re.sub("(?i)^sub-", "", cell) if name == "participant" else _label(cell) for cell in set(cells)}
+    if any(isinstance(label, int) for label in labels.values()):
+        for cell, rows in Counter(cells).items():
+            if rows == 1 and isinstance(labels[cell], str):
+                raise sheet.refusal(
+                    cells.index(cell), f"`{name}` is {cell[:40]!r}, but a number on other rows. Correct it."
+                )
     return [labels[cell] for cell in cells]
 
 
@@ -220,3 +226,14 @@ def _check_series(sheet: Sheet, rows: list[int], piece: Columns, series: Sequenc
             )
         if "sd" in piece and piece["sd"][opening.setdefault(key[0], place)] != piece["sd"][place]:
             raise sheet.refusal(rows[place], f"pot {key[0]} has another SD here than before. Give each SD its own pot.")
+    if "pot" not in piece:
+        return
+    # A slip in one row's name would quietly make a pot of its own, and take that trial from the right one.
+    sizes = Counter(series)
+    traits = {pot: [piece[name][place] for name in ("sd", "ev") if name in piece] for pot, place in opening.items()}
+    for pot in (pot for pot, size in sizes.items() if size == 1 and opening[pot] < len(rows) - 1):
+        if twin := next((other for other in sizes if other != pot and traits[other] == traits[pot]), None):
+            raise sheet.refusal(
+                rows[opening[pot]],
+                f"pot {pot!r} has only this trial. If it is {twin!r}, correct its name; else remove the row.",
+            )

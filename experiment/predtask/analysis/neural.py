@@ -13,7 +13,7 @@ from predtask.analysis.dataset import grouping_column
 from predtask.analysis.jobs import run_jobs
 from predtask.analysis.partial import FEWEST_TRIALS, drift_proof_p, partial_correlation
 from predtask.errors import Refusal, suggest
-from predtask.files.sheets import Sheet, read_sheet
+from predtask.files.sheets import NUMBER, Sheet, read_sheet
 from predtask.files.tsv import Row
 from predtask.models.search import Array
 
@@ -131,6 +131,7 @@ def _units(activity: Sheet, latents: Sheet, keys: list[tuple[Any, ...]], rows: l
     long = {"unit", "activity"} <= set(activity.columns)
     key_titles = {activity.titles[name] for name in KEYS if name in activity.titles}
     names = ["activity"] if long else [name for name in activity.columns if activity.titles[name] not in key_titles]
+    names = [name for name in names if any(map(NUMBER.fullmatch, activity.columns[name]))]  # remarks are no unit
     if not names:
         raise Refusal(f"{activity.path} has no activity. Add a column for each neuron or region.")
     groups: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)

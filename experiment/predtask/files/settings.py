@@ -6,7 +6,7 @@ import typing
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from predtask.errors import Refusal, suggest
 from predtask.files.text import read_text
@@ -16,6 +16,12 @@ MOST_DOTS = 200  # on one line
 
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _choices_in_any_case(cls, value: Any, info: ValidationInfo) -> Any:
+        is_choice = typing.get_origin(cls.model_fields[str(info.field_name)].annotation) is typing.Literal
+        return value.lower() if is_choice and isinstance(value, str) else value
 
 
 S = TypeVar("S", bound=Settings)
@@ -39,7 +45,10 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def load(model: type[S], path: Path) -> S:
-    return validate(model, read_toml(path), str(path))
+    values = read_toml(path)
+    if not path.stat().st_size:  # a failed copy must not pass for a choice of every default
+        raise Refusal(f"{path} is empty. Restore it; `predtask init` writes a complete example.")
+    return validate(model, values, str(path))
 
 
 def validate(model: type[S], values: dict[str, Any], where: str) -> S:

@@ -99,7 +99,8 @@ def sheet_from_rows(
         names = [_key(cell) for cell in header]
         if absent := sorted(wanted - set(names)):
             found = ", ".join(cell.strip() for cell in header if cell.strip())[:300] or "none"
-            raise Refusal(f"{path}, header row: no column `{absent[0]}` (found: {found}). {remedy}")
+            name = next((name for name in (renames or {}).values() if _key(name) == absent[0]), absent[0])
+            raise Refusal(f"{path}, header row: no column `{name}` (found: {found}). {remedy}")
         while not names[-1]:
             names.pop()
         numbers, body = _body(path, names, rows)
@@ -113,7 +114,7 @@ def sheet_from_rows(
 
 
 def _key(name: str) -> str:
-    return " ".join(name.lower().split())
+    return "_".join(name.lower().split())
 
 
 def _readings(path: Path, limit: int) -> Iterable[Rows]:

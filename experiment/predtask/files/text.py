@@ -1,13 +1,15 @@
 """Bytes and text from a file, within a limit of size."""
 
+import logging
 from pathlib import Path
 
-import charset_normalizer
+from bs4 import UnicodeDammit
 
 from predtask.errors import Refusal
 
 MB = 2**20
 SETTINGS_LIMIT = 1 * MB
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it takes an empty file for a failure to decode
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
@@ -23,8 +25,5 @@ def read_bytes(path: Path, limit: int) -> bytes:
 
 
 def read_text(path: Path, limit: int = SETTINGS_LIMIT) -> str:
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = charset_normalizer.from_bytes(read_bytes(path, limit), cp_isolation=encodings, threshold=1).best()
-    if text is None:
-        raise Refusal(f"{path} is not text. Save it as UTF-8.")
-    return str(text)
+    # A byte-order mark decides; without one, the first of these that fits. Guessing by content would garble UTF-8.
+    return UnicodeDammit(read_bytes(path, limit), user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""

@@ -43,7 +43,10 @@ def alerts(journal: Journal) -> Iterator[tuple[object, str]]:
     if scan.exists:
         yield from _pulse_alerts(journal, scan)
     wording = {
-        "link": ("The port is unplugged. Plug it back in; a run that has begun goes on by the clock.", "The port is back."),
+        "link": (
+            "The port is unplugged. Plug it back in; a run that has begun goes on by the clock.",
+            "The port is back.",
+        ),
         "focus": ("The window lost the focus, so keys and clicks are lost. Click on it.", "The window has the focus."),
     }
     for kind, texts in wording.items():
