@@ -10,13 +10,14 @@ from scipy.stats import norm
 from helpers import REFERENCE, default_protocol, predtask, read, record_run, refusal
 from predtask.design.plan import Plan
 from predtask.design.prediction import schedule
-from predtask.models.base import NO_LATENTS, make_subject
+from predtask.models.base import make_subject
 from predtask.models.families import FAMILIES
 from predtask.models.fitter import Fitter
 from predtask.models.simulation import draw_values, parameter_ranges, planned_subject
 
 FAMILY = FAMILIES["prediction"]
 NAN = math.nan
+NO_LATENTS = np.empty((0, 0))
 
 
 def simulated(seed, name, *settings):

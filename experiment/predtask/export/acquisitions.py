@@ -12,7 +12,7 @@ from predtask.files.text import read_text
 from predtask.files.tsv import Row
 from predtask.record.journal import Journal
 from predtask.record.people import Person, natural
-from predtask.record.scan import Scan
+from predtask.record.scan import scan_of
 
 PER_IMAGE = ("echo", "part", "chunk")  # images that differ only in these share their events
 BOLD = ("_bold.nii.gz", "_bold.nii", "_bold.json")
@@ -66,7 +66,7 @@ class Matcher:
     first_volumes: Mapping[str, float] = field(default_factory=dict)  # by part, in lower case
     chosen_runs: Mapping[str, Sequence[int]] = field(default_factory=dict)  # by participant, in lower case
 
-    def home(self, person: Person, task: str = "*") -> Path:
+    def home(self, person: Person, task: str) -> Path:
         """The person's folder in the dataset, under the dataset's own spelling, and its session if it has them."""
         known = [path for path in self._glob("sub-*") if path.name.lower() == f"sub-{person.id}".lower()]
         subject = known[0] if known else Path(f"sub-{person.id}")
@@ -92,7 +92,7 @@ class Matcher:
         attempts = person.attempts(task)
         latest = {run.number: run.attempt for run in attempts}
         scanned = sorted(
-            (part for run in attempts for part in run.parts if Scan(part).exists),
+            (part for run in attempts for part in run.parts if scan_of(part).exists),
             key=lambda part: datetime.fromisoformat(part.header["started"]),
         )
         if not scanned:

@@ -19,9 +19,10 @@ from predtask.files.text import MB, read_bytes, read_text
 from predtask.files.tsv import Row
 from predtask.record.journal import Journal
 from predtask.record.people import Person
-from predtask.record.scan import Scan
+from predtask.record.scan import scan_of
 from predtask.tasks import TASKS
 from predtask.tasks.base import Task
+from predtask.tasks.prediction import PREDICTION
 
 CURSOR_RATE = 50
 Files = dict[Path, bytes]
@@ -77,10 +78,10 @@ def _differs(path: Path, content: bytes) -> bool:
 
 
 def _behavioural_files(person: Person, task: Task, matcher: Matcher) -> Files:
-    parts = [part for run in person.runs(task.name).values() for part in run.parts if not Scan(part).exists]
+    parts = [part for run in person.runs(task.name).values() for part in run.parts if not scan_of(part).exists]
     files: Files = {}
     for number, part in enumerate(parts, start=1):
-        home = matcher.home(person, "prediction")
+        home = matcher.home(person, PREDICTION.name)  # the session of the visit
         stem = home / "beh" / f"{'_'.join(home.parts)}_task-{task.name}_run-{number}"
         files |= _part_files(part, stem, Clock(protocol_tr(part), stretch=part.setup.speed))
         columns = ["trial", *_trial_columns(task), "response_time"]

@@ -10,7 +10,7 @@ from predtask.files.tsv import Row
 from predtask.record.journal import Journal
 from predtask.record.people import recorded_plan
 from predtask.record.quality import DRIFT
-from predtask.record.scan import Scan
+from predtask.record.scan import scan_of
 from predtask.tasks import TASKS
 
 SHORTEST = 0.05  # given to a screen on which the program died, since its end is unknown
@@ -45,7 +45,7 @@ def protocol_tr(journal: Journal) -> float:
 
 def scanner_clock(name: str, journal: Journal, tr: float, source: str, first_volume: float | None) -> Clock:
     """The line through the pulses takes out the drift between the clocks. Anything more than drift is refused."""
-    scan, speed = Scan(journal), journal.setup.speed
+    scan, speed = scan_of(journal), journal.setup.speed
     # A quick rehearsal stands for a run at true speed, unless the TR given is its own.
     expected = min(tr / speed, tr, key=lambda candidate: abs(candidate - scan.beat))
     if scan.beat_differs(expected, DRIFT):
@@ -72,12 +72,12 @@ def scanner_clock(name: str, journal: Journal, tr: float, source: str, first_vol
 
 def volumes_seen(journal: Journal, clock: Clock) -> int:
     """How many volumes the part covers, as far as the journal can tell."""
-    end = min(journal.length, Scan(journal).scanned_until)
+    end = min(journal.length, scan_of(journal).scanned_until)
     return max(1, round(clock(end) / clock.tr))
 
 
 def events(journal: Journal, clock: Clock) -> list[Event]:
-    task, scanned_until = TASKS[journal.header["task"]], Scan(journal).scanned_until
+    task, scanned_until = TASKS[journal.header["task"]], scan_of(journal).scanned_until
     finished = {trial["trial"]: trial for trial in journal.trials}
     traces = {response["trial"]: response["trace"] for response in journal.of("response")}
     onsets = journal.of("onset")

@@ -17,7 +17,6 @@ from predtask.models.search import Array, Kernel
 Columns = dict[str, NDArray[Any]]
 Values = dict[str, float]
 Range = tuple[float, float]
-NO_LATENTS = np.empty((0, 0))
 
 
 class Parameter(NamedTuple):

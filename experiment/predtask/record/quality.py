@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from predtask.errors import count
 from predtask.record.journal import Journal
-from predtask.record.scan import Scan
+from predtask.record.scan import Scan, scan_of
 
 MISSES_IN_A_ROW = 3
 MANY_MISSES = 0.1
@@ -39,7 +39,7 @@ def misses(journal: Journal) -> int:
 
 def alerts(journal: Journal) -> Iterator[tuple[object, str]]:
     """Everything worth telling the operator so far, each with a key that stays the same as the journal grows."""
-    scan = Scan(journal)
+    scan = scan_of(journal)
     if scan.exists:
         yield from _pulse_alerts(journal, scan)
     wording = {
@@ -109,7 +109,7 @@ def findings(journal: Journal) -> list[Finding]:
 
 
 def _scan_findings(journal: Journal) -> Iterator[Finding]:
-    scan, setup = Scan(journal), journal.setup
+    scan, setup = scan_of(journal), journal.setup
     if not scan.exists:
         return
     if doubt := scan.doubt():
@@ -130,7 +130,7 @@ def verdict(journal: Journal) -> str:
     setup, found = journal.setup, findings(journal)
     figures = f"{journal.next_trial - 1} of {len(setup.trials)} trials done, {misses(journal)} missed"
     if setup.volumes is not None:
-        figures += f", {len(Scan(journal).account.with_status('ok'))} of {setup.volumes} volumes"
+        figures += f", {len(scan_of(journal).account.with_status('ok'))} of {setup.volumes} volumes"
     if not journal.completes_run:
         headline = f"The run was interrupted ({journal.ending or 'the program died'}). Every finished trial is saved"
     elif any(finding.serious for finding in found):

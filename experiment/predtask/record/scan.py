@@ -1,7 +1,7 @@
 """What a journal says about its scan: the pulses, how far the scanner got, and whether time zero is sure."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from predtask.record.journal import Journal
@@ -70,3 +70,9 @@ class Scan:
         if (ends_short and by_few) or account.last_volume_short:
             return "the run ended short of its last pulse, so the first may be the lost one"
         return None
+
+
+@lru_cache(maxsize=8)
+def scan_of(journal: Journal) -> Scan:
+    """A report asks several things of each journal in turn, and the pulses need sorting out only once."""
+    return Scan(journal)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from predtask.files.tsv import Row
 from predtask.record.people import Person, Run
-from predtask.record.scan import Scan
+from predtask.record.scan import scan_of
 from predtask.tasks.base import Task
 
 IDENTITY = ("participant", "task", "run", "part")
@@ -26,7 +26,7 @@ def trial_rows(person: Person, runs: Iterable[Run]) -> Iterator[Row]:
     for run in runs:
         for part in run.parts:
             shared = part.header | {"participant": person.id, "excluded": person.exclusion is not None}
-            scanned_until = Scan(part).scanned_until
+            scanned_until = scan_of(part).scanned_until
             for trial in part.trials:
                 yield shared | trial | {"unscanned": trial["outcome_onset"] > scanned_until}
 
@@ -34,7 +34,7 @@ def trial_rows(person: Person, runs: Iterable[Run]) -> Iterator[Row]:
 def pulse_rows(person: Person, runs: Iterable[Run]) -> Iterator[Row]:
     for run in runs:
         for part in run.parts:
-            for volume, time, status in Scan(part).account.pulses:
+            for volume, time, status in scan_of(part).account.pulses:
                 rounded = None if time is None else round(time, 5)
                 yield part.header | {"participant": person.id, "volume": volume, "time": rounded, "status": status}
 

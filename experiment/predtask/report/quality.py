@@ -17,7 +17,7 @@ from predtask.files.tsv import Row
 from predtask.models.search import Array
 from predtask.record import quality
 from predtask.record.journal import Journal
-from predtask.record.scan import Scan
+from predtask.record.scan import scan_of
 from predtask.report.charts import COLORS, Panel, grid
 from predtask.report.page import Block, Card, Figure, Section, Table, data_url, file_label
 
@@ -35,7 +35,7 @@ def quality_section(dataset: Dataset) -> Section:
             name = {"participant": person.id, "run": part.header["run"], "part": part.header["part"]}
             title = f"Run {name['run']}" + (f", part {name['part']}" if name["part"] > 1 else "")
             found, panels, figures = quality.findings(part), *_timing(part)
-            factors, picture = _design(part) if dataset.task.name in DESIGNS and Scan(part).exists else ({}, None)
+            factors, picture = _design(part) if dataset.task.name in DESIGNS and scan_of(part).exists else ({}, None)
             flags += [f"{title.lower()}: {finding.flag}" for finding in found if finding.serious]
             rows.append(name | figures | {"largest_vif": max(factors.values(), default=math.nan)})
             inflation += [name | {"regressor": regressor, "vif": factor} for regressor, factor in factors.items()]
@@ -69,7 +69,7 @@ def _symmetric(values: Array, least: float) -> tuple[float, float]:
 
 
 def _timing(part: Journal) -> tuple[list[Panel], Row]:
-    errors, scan = np.array(quality.onset_errors(part)) * 1000, Scan(part)
+    errors, scan = np.array(quality.onset_errors(part)) * 1000, scan_of(part)
     figures: Row = {
         "trials": len(part.trials),
         "misses": quality.misses(part),

@@ -93,7 +93,7 @@ def nearest_folder(path: Path) -> Path:
 def check_space(data: Path) -> int:
     free = shutil.disk_usage(nearest_folder(data)).free
     if free < LEAST_FREE_SPACE:
-        raise Refusal(f"The disk that holds {data} has only {free // MB} MB free. Free some space, or give --data.")
+        raise Refusal(f"The disk that holds {data} has only {free // MB} MB free. Free some space on it.")
     return free
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from predtask.errors import Refusal, say
 from predtask.record.journal import Entry, Journal, open_entry
 from predtask.record.quality import alerts, misses
-from predtask.record.scan import Scan
+from predtask.record.scan import scan_of
 from predtask.tasks import TASKS
 
 REFRESH = 0.2
@@ -48,7 +48,7 @@ def position(journal: Journal, trial: int) -> str:
     setup = journal.setup
     figures = [f"Trial {min(trial, len(setup.trials))}/{len(setup.trials)}"]
     if setup.volumes is not None:
-        heard = Scan(journal).account.with_status("ok")
+        heard = scan_of(journal).account.with_status("ok")
         figures.append(f"volume {heard[-1].volume if heard else 0}/{setup.volumes}")
     # The performance counter is one clock for all processes, on every system.
     minutes, seconds = divmod(max(0, round((journal.zero or 0) + setup.duration - time.perf_counter())), 60)

@@ -142,10 +142,14 @@ def record(stage: Stage, booking: Booking, part: Part) -> Journal:
         finally:
             recorder.close(window.now(), reason)
             _close(writer, stage)
-    journal = Entry(path, header).read()
+    journal = Entry(writer.place or path, header).read()
     assert journal is not None
     say(verdict(journal))
-    say(f"Recorded in {writer.place}")
+    say(
+        f"Recorded in {writer.place}"
+        if writer.place
+        else "The rest of the run was given up, since no disk could be written."
+    )
     booking.refresh()
     return journal
 

@@ -9,6 +9,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 
 from predtask.errors import Interrupted, say
 from predtask.rig.boxes import pulse_bytes
@@ -66,9 +67,13 @@ class Stage(contextlib.ExitStack):
         self.enter_context(stop_requests(self._request_stop))
         self.window = self.enter_context(contextlib.closing(Window(self.rig, self.look.theme, self._deliver)))
         self.loop = FrameLoop(self.window, self._inputs)
-        self._terminal = Terminal()
         self.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(SWITCH_INTERVAL)
+
+    @cached_property
+    def _terminal(self) -> Terminal:
+        """Not made until there is a question: a background job that reads its terminal gets suspended."""
+        return Terminal()
 
     def _request_stop(self, reason: str) -> None:
         self.stop_request = reason
