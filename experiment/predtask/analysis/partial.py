@@ -50,4 +50,7 @@ def drift_proof_p(activity: Array, variable: Array, controls: Array, runs: Seque
         return math.nan
     whitened = components / np.sqrt(np.maximum(power, 1e-12 * power.max()))[:, np.newaxis]
     products = _residuals(whitened[:, :2], whitened[:, 2:]).prod(axis=1)
-    return math.erfc(abs(products.sum()) / math.sqrt(2 * (products**2).sum())) if products.any() else math.nan
+    # A few slow components largely fix the controls' weights, which shrinks their residuals; this undoes that.
+    leverage = (whitened[:, 2:] * np.linalg.pinv(whitened[:, 2:]).T).sum(axis=1)
+    norm = np.linalg.norm(products / np.maximum(1 - leverage, 1e-6))
+    return math.erfc(abs(products.sum()) / norm / math.sqrt(2)) if norm else math.nan
