@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import record_run, refusal, rows
+from helpers import default_protocol, record_run, refusal, rows
 from predtask.record.journal import encode, open_entry
 from predtask.record.people import find_people
 
@@ -51,6 +51,11 @@ def test_a_later_format_is_refused():
         encode({key: 99 if key == "format" else x for key, x in journal.header.items() if key != "crc"})
     )
     assert "Upgrade predtask" in refusal("table")
+
+
+def test_a_protocol_from_a_later_version_is_refused():
+    record_run("data", protocol=default_protocol().model_dump(mode="json") | {"new_task": {}})
+    assert "a protocol that this predtask can't read" in refusal("fit", "--out", "fits")
 
 
 def test_a_resumed_part_starts_with_the_first_unfinished_trial_s_fixation():

@@ -95,6 +95,7 @@ def fit(
     if not no_report:
         from predtask.report.fit import write_report
 
+        say("Writing the report.")
         say(f"Report: {write_report(results, out)}")
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from predtask.design.plan import Plan, Tuning
 from predtask.design.protocol import Protocol
 from predtask.errors import Refusal, say
@@ -31,8 +33,15 @@ def natural(text: str) -> list[Any]:
 
 
 def recorded_plan(header: Row, setup: Setup) -> Plan:
-    tuning = Tuning.model_validate(setup.tuning) if setup.tuning else None
-    return Plan(Protocol.model_validate(setup.protocol), header["slot"], tuning)
+    try:
+        tuning = Tuning.model_validate(setup.tuning) if setup.tuning else None
+        return Plan(Protocol.model_validate(setup.protocol), header["slot"], tuning)
+    except ValidationError:
+        raise Refusal(
+            f"Participant {header['participant']}'s journal {header['id']} holds a protocol that this "
+            f"predtask can't read. "
+            "Use the version that recorded it, or a later one."
+        ) from None
 
 
 @dataclass(frozen=True)
