@@ -38,11 +38,11 @@ def schedule(
     task: "Task", participant: str, slot: int | None, protocol: str | None, data: Path | None, study: "Study"
 ) -> None:
     """Print the planned trials of all of TASK's runs."""
-    from predtask.record.people import find_people, find_person
+    from predtask.record.people import find_person, people_so_far
     from predtask.session.booking import plan_for
 
     data = data or study.data()
-    people = find_people([data], only_strict_for=participant) if data.exists() else []
+    people = people_so_far(data, only_strict_for=participant)
     plan = plan_for(study, find_person(people, participant, rehearsal=False), slot, protocol)
     print_table(task.schedule_columns, (vars(trial) for run in task.schedule(plan) for trial in run))
 
@@ -86,11 +86,11 @@ def table(
 @data_option
 def status(study: "Study", data: Path | None) -> None:
     """Show who has done what, and what is owed."""
-    from predtask.record.people import find_people
+    from predtask.record.people import people_so_far
     from predtask.record.register import DETAILS, STATUS_COLUMNS, next_free_slot, slot_holders, status_row
 
     data = data or study.data()
-    people = find_people([data], only_strict_for="") if data.exists() else []
+    people = people_so_far(data, only_strict_for="")
     holders = slot_holders(people)
     show_table([*STATUS_COLUMNS, *DETAILS], [status_row(person, holders) for person in people])
     say(f"The next free slot is {next_free_slot(holders)}.")
@@ -104,12 +104,12 @@ def status(study: "Study", data: Path | None) -> None:
 @data_option
 def exclude(participant: str | None, reason: str | None, undo: bool, study: "Study", data: Path | None) -> None:
     """Exclude a participant and free their slot; without an ID, list the exclusions."""
-    from predtask.record.people import find_people
+    from predtask.record.people import find_people, people_so_far
     from predtask.record.register import known_person, next_free_slot, slot_holders
 
     data = data or study.data()
     if participant is None:
-        excluded = [person for person in (find_people([data]) if data.exists() else []) if person.exclusion]
+        excluded = [person for person in people_so_far(data) if person.exclusion]
         show_table(["participant", "reason"], [{"participant": each.id, "reason": each.exclusion} for each in excluded])
         return
     if not undo and not (reason or "").strip():

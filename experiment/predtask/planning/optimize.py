@@ -20,7 +20,7 @@ from predtask.models.simulation import parameter_ranges
 from predtask.planning.jitters import efficiencies, search_jitters
 from predtask.planning.orders import search_orders
 from predtask.planning.recovery import Laboratory, Population, parameter_recovery
-from predtask.record.people import find_people
+from predtask.record.people import people_so_far
 from predtask.record.register import slot_holders
 from predtask.study import Study
 from predtask.tasks.prediction import PREDICTION
@@ -91,7 +91,7 @@ def optimize_study(study: Study, data: Path, slots: int, swaps: int, seed: int) 
             f"{study.folder.absolute()} has no conditions/ to store schedules in. Make a study with `predtask init`."
         )
     protocol, stored = load_protocol(study.conditions), load_tunings(study.conditions)
-    odd_slots = free_twins(slots, slot_holders(find_people([data]) if data.exists() else []))
+    odd_slots = free_twins(slots, slot_holders(people_so_far(data)))
     if not odd_slots:
         raise Refusal(f"Participants have started in every pair of slots up to {slots}. Raise --slots.")
     found = search(protocol, odd_slots, swaps, seed)

@@ -186,6 +186,11 @@ def find_people(paths: Iterable[Path], *, only_strict_for: str | None = None) ->
     return _grouped(sorted(entries.values(), key=lambda entry: entry.started))
 
 
+def people_so_far(data: Path, *, only_strict_for: str | None = None) -> list[Person]:
+    """Everyone in a study's data folder, which doesn't exist before its first run."""
+    return find_people([data], only_strict_for=only_strict_for) if data.exists() else []
+
+
 def _size(entry: Entry) -> int:
     return entry.path.stat().st_size
 

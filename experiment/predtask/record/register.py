@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from predtask.errors import Refusal
 from predtask.files.tsv import Row
-from predtask.record.people import Person, find_people, find_person, recorded_plan
+from predtask.record.people import Person, find_people, find_person, people_so_far, recorded_plan
 from predtask.record.progress import OPEN, Progress, visit_steps
 from predtask.record.quality import findings
 from predtask.study import create_data_folder
@@ -104,7 +104,7 @@ def _progress(person: Person, holders: dict[int, list[str]]) -> Row:
 
 def known_person(data: Path, label: str) -> Person:
     """The real participant with this ID, or failing that the rehearsed one."""
-    people = find_people([data], only_strict_for=label) if data.exists() else []
+    people = people_so_far(data, only_strict_for=label)
     for rehearsal in (False, True):
         if (person := find_person(people, label, rehearsal=rehearsal)).entries:
             return person

@@ -14,7 +14,7 @@ from predtask.files.text import MB
 from predtask.files.tsv import Row
 from predtask.record.journal import Setup, new_header
 from predtask.record.parts import plan_part
-from predtask.record.people import Person, find_people, find_person, recorded_plan
+from predtask.record.people import Person, find_person, people_so_far, recorded_plan
 from predtask.record.progress import OPEN, Progress, Step
 from predtask.record.register import lock_path, locked, next_free_slot, slot_holders
 from predtask.record.writer import bring_home
@@ -124,7 +124,7 @@ class Booking(contextlib.ExitStack):
         self.look = self._choose_look()
 
     def _read_people(self) -> list[Person]:
-        return find_people([self.data], only_strict_for=self.request.participant) if self.data.exists() else []
+        return people_so_far(self.data, only_strict_for=self.request.participant)
 
     def _lock(self) -> None:
         if not self._locked:
