@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from predtask.cli.main import main
-from predtask.record.recorder import Recorder
 from predtask.rig import loop
 from predtask.rig.window import Window
+from predtask.runs.recorder import Recorder
 
 MOST_FRAMES = 400_000
 out, stall, rate = Path(sys.argv.pop(1)), float(sys.argv.pop(1)), float(sys.argv.pop(1))

@@ -9,11 +9,11 @@ import random
 import sys
 
 from predtask.analysis.simulated import Memory
-from predtask.design.plan import Plan
+from predtask.design.base import Design
 from predtask.design.protocol import load_protocol
-from predtask.record.parts import plan_part
-from predtask.record.recorder import Recorder
 from predtask.rig.loop import FrameLoop
+from predtask.runs.parts import plan_part
+from predtask.runs.recorder import Recorder
 from predtask.scenes.shapes import Scene
 from predtask.study import DEFAULTS
 from predtask.tasks.prediction import PREDICTION
@@ -48,10 +48,10 @@ class SimulatedDisplay:
 
 def onset_errors(display: SimulatedDisplay) -> tuple[list[float], int, float]:
     """Each onset's distance from its plan in seconds, the frames dropped, and the measured rate."""
-    plan, memory = Plan(load_protocol(DEFAULTS / "conditions"), 1), Memory()
-    setup = plan_part(PREDICTION, plan, PREDICTION.schedule(plan)[0], scanned=False)
+    design, memory = Design(load_protocol(DEFAULTS / "conditions"), 1), Memory()
+    setup = plan_part(PREDICTION, design, PREDICTION.schedule(design)[0], scanned=False)
     loop = FrameLoop(display, queue.SimpleQueue())
-    loop.present(Recorder(PREDICTION, plan.protocol, setup, memory))
+    loop.present(Recorder(PREDICTION, design.protocol, setup, memory))
     errors = [abs(record["time"] - record["planned"]) for record in memory.records if record["type"] == "onset"]
     return (
         errors,

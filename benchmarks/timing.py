@@ -21,10 +21,10 @@ import numpy as np
 from Xlib import XK, X, display
 from Xlib.ext.xtest import fake_input
 
-from predtask.design.plan import Plan
-from predtask.design.prediction import PredictionPlan, schedule
+from predtask.design.base import Design
+from predtask.design.prediction import PlannedPrediction, schedule
 from predtask.design.protocol import load_protocol
-from predtask.record.people import find_people
+from predtask.register.people import find_people
 from predtask.rig.emulator import PseudoTerminal
 from predtask.rig.xvfb import virtual_screen
 from predtask.study import DEFAULTS
@@ -33,10 +33,10 @@ from targets import Targets
 HERE = Path(__file__).parent
 FRAME = 1000 / 60
 TR = 2.1 * (1 + 70e-6)  # a scanner's clock is never quite the computer's, so pulses meet every part of a frame
-RUN = schedule(Plan(load_protocol(DEFAULTS / "conditions"), 1))[0]
+RUN = schedule(Design(load_protocol(DEFAULTS / "conditions"), 1))[0]
 SHORT = RUN[:12]  # further on, the usual script has fallen so far behind that the clicks would miss its scale
 SCREENS = ("cue", "scale", "outcome")
-Trials = Sequence[PredictionPlan]
+Trials = Sequence[PlannedPrediction]
 
 
 @dataclass

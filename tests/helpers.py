@@ -15,12 +15,12 @@ from pathlib import Path
 import numpy as np
 
 from predtask.analysis.simulated import play, save
-from predtask.design.plan import Plan
+from predtask.design.base import Design
 from predtask.design.protocol import load_protocol
-from predtask.record.journal import new_header, open_entry
-from predtask.record.parts import plan_part
-from predtask.record.people import journal_files
+from predtask.journal.reading import new_header, open_entry
+from predtask.register.people import journal_files
 from predtask.rig.emulator import PseudoTerminal
+from predtask.runs.parts import plan_part
 from predtask.study import DEFAULTS
 from predtask.tasks import TASKS
 
@@ -230,14 +230,14 @@ def record_run(
     **setup_changes,
 ):
     """A journal as a real session leaves it, played without a window. `stop_after` is the record it dies after."""
-    task, plan = TASKS[task], Plan(default_protocol(), slot)
-    trials = task.schedule(plan)[run - 1]
+    task, design = TASKS[task], Design(default_protocol(), slot)
+    trials = task.schedule(design)[run - 1]
     scanned = task.scanned and kind != "pilot"
-    setup = plan_part(task, plan, trials, scanned=scanned, earlier=earlier)
+    setup = plan_part(task, design, trials, scanned=scanned, earlier=earlier)
     setup = replace(setup, source="serial" if scanned else "none", **setup_changes)
     rng = np.random.default_rng([slot, run])
     goals = goals or [int(np.clip(getattr(trial, "ev", 50) + rng.normal(0, 5), 0, 100)) for trial in trials]
-    records = play(task, plan.protocol, setup, goals, rng, pulses)
+    records = play(task, design.protocol, setup, goals, rng, pulses)
     if stop_after:
         records = records[: 1 + next(index for index, each in enumerate(records) if stop_after.items() <= each.items())]
     part = len(earlier.parts) + 1 if earlier else 1

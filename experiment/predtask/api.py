@@ -13,16 +13,16 @@ import pandas as pd
 
 from predtask.analysis.dataset import Dataset, add_sheets
 from predtask.analysis.fitting import Results, fit_dataset
+from predtask.design.optimized import load_optimized
 from predtask.design.protocol import load_protocol
-from predtask.design.tunings import load_tunings
 from predtask.errors import Refusal
 from predtask.files.sheets import sheet_from_rows
 from predtask.models.base import Model
 from predtask.models.families import family_of
 from predtask.models.learners import learner
 from predtask.models.simulation import draw_values, parameter_ranges, planned_subject
-from predtask.record.people import find_people
-from predtask.record.tables import trial_columns, trial_rows
+from predtask.register.people import find_people
+from predtask.register.tables import trial_columns, trial_rows
 from predtask.study import Study
 from predtask.tasks import task_named
 
@@ -32,8 +32,8 @@ __all__ = ["Refusal", "Results", "fit", "learner", "read_trials", "schedule", "s
 def schedule(slot: int, *, task: str = "prediction", study: str | PathLike[str] = ".") -> pd.DataFrame:
     """The planned trials of a new participant in this slot."""
     conditions = Study(Path(study)).conditions
-    plan = load_tunings(conditions).plan(load_protocol(conditions), slot)
-    return pd.DataFrame([vars(trial) for run in task_named(task).schedule(plan) for trial in run])
+    design = load_optimized(conditions).design(load_protocol(conditions), slot)
+    return pd.DataFrame([vars(trial) for run in task_named(task).schedule(design) for trial in run])
 
 
 def read_trials(*paths: str | PathLike[str], task: str = "prediction") -> pd.DataFrame:
@@ -57,7 +57,7 @@ def simulate(
     A parameter is a value or a range to draw from. Those not given come from the model's typical ranges.
     """
     family, conditions = family_of(task_named(task)), Study(Path(study)).conditions
-    protocol, tunings = load_protocol(conditions), load_tunings(conditions)
+    protocol, optimized = load_protocol(conditions), load_optimized(conditions)
     player = family.model(model) if isinstance(model, str) else model
     settings = [f"{name}={':'.join(map(str, np.atleast_1d(value)))}" for name, value in (parameters or {}).items()]
     ranges = parameter_ranges(player, settings)
@@ -65,7 +65,7 @@ def simulate(
     for slot in range(1, participants + 1):
         rng = np.random.default_rng([seed, slot])
         values = draw_values(ranges, rng)
-        trials = [trial for run in task_named(task).schedule(tunings.plan(protocol, slot)) for trial in run]
+        trials = [trial for run in task_named(task).schedule(optimized.design(protocol, slot)) for trial in run]
         played = family.simulate(player, values, planned_subject(family, protocol, "", trials), rng)
         played = played.where(np.argsort(played["shown"]))
         columns = {

@@ -6,11 +6,11 @@ from scipy import stats
 from helpers import default_protocol
 from predtask import api
 from predtask.analysis import paper
-from predtask.design.plan import Plan
+from predtask.design.base import Design
 from predtask.models.learners import FLEXIBLE
 from predtask.models.selection import select_models
-from predtask.planning.power import non_scaling
-from predtask.planning.recovery import Laboratory, populations
+from predtask.power.recovery import SimulatedStudy, populations
+from predtask.power.verdict import non_scaling
 from predtask.tasks.prediction import PREDICTION
 
 
@@ -49,11 +49,11 @@ def test_response_noise_does_not_bias_the_model_free_learning_rate():
 
 
 def test_the_verdict_is_rarely_fooled_by_learners_who_do_not_scale():
-    laboratory = Laboratory(PREDICTION, [Plan(default_protocol(), slot) for slot in range(1, 25)], seed=1)
-    everyone = populations(laboratory.family, [], None)
+    simulated_study = SimulatedStudy(PREDICTION, [Design(default_protocol(), slot) for slot in range(1, 25)], seed=1)
+    everyone = populations(simulated_study.family, [], None)
 
     def share_of_yes(population, people):
-        scalings = laboratory.fits(population, people, [FLEXIBLE], "")["scaling"].to_numpy()
+        scalings = simulated_study.fits(population, people, [FLEXIBLE], "")["scaling"].to_numpy()
         return np.mean([paper.says_yes(study) for study in np.random.default_rng(1).choice(scalings, (2000, 27))])
 
     assert share_of_yes(everyone["adaptive_ph"], 300) > 0.95

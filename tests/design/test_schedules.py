@@ -10,7 +10,7 @@ from scipy.stats import kurtosis
 from design.rules import check_mirrored, check_rules
 from helpers import default_protocol, edit, predtask, refusal, rows
 from predtask.design import motor
-from predtask.design.plan import Plan
+from predtask.design.base import Design
 from predtask.design.pots import Pot, build_rewards
 from predtask.design.prediction import schedule
 
@@ -19,7 +19,7 @@ from predtask.design.prediction import schedule
 def test_hundreds_of_slots_keep_every_rule(task):
     protocol = default_protocol()
     for odd in range(1, 301, 2):
-        twins = [schedule(Plan(protocol, slot), task) for slot in (odd, odd + 1)]
+        twins = [schedule(Design(protocol, slot), task) for slot in (odd, odd + 1)]
         check_mirrored(protocol, *twins)
         for runs in twins:
             check_rules(protocol, task, runs)
@@ -53,7 +53,7 @@ def test_other_protocols_keep_every_rule(seed, odd, blocks, sds, share, correlat
         "prediction": base.prediction.model_copy(update={"control_share": share, "volumes": volumes}),
     }
     protocol = base.model_copy(update=changes)
-    twins = [schedule(Plan(protocol, slot)) for slot in (odd, odd + 1)]
+    twins = [schedule(Design(protocol, slot)) for slot in (odd, odd + 1)]
     check_mirrored(protocol, *twins)
     for runs in twins:
         check_rules(protocol, "prediction", runs)
@@ -63,7 +63,7 @@ def test_other_protocols_keep_every_rule(seed, odd, blocks, sds, share, correlat
 def test_any_24_slots_meet_every_order_with_either_opening(first):
     seen = set()
     for slot in range(first, first + 24):
-        runs = schedule(Plan(default_protocol(), slot))
+        runs = schedule(Design(default_protocol(), slot))
         pairs = tuple(frozenset(trial.pot for trial in run) for run in runs)
         assert (frozenset({"sd5-ev35", "sd10-ev65"}) in pairs) == (slot % 2 == 1)
         seen.add((pairs, runs[0][0].ev))
@@ -95,7 +95,7 @@ def test_built_pots(ev, sd, size):
 
 def test_motor_targets_cover_the_scale():
     for slot in range(1, 30):
-        (trials,) = motor.schedule(Plan(default_protocol(), slot))
+        (trials,) = motor.schedule(Design(default_protocol(), slot))
         assert len({trial.target for trial in trials}) == 90
         assert set(Counter(min(trial.target, 99) // 10 for trial in trials).values()) <= {8, 9, 10}
         assert all(abs(trial.start - trial.target) >= 10 for trial in trials)

@@ -17,7 +17,7 @@ from helpers import predtask, read, record_run, refusal, rows, snapshot, validat
 from predtask.export import glm
 from predtask.export.designs import DESIGNS, regressors
 from predtask.export.events import Clock, events, volumes_seen
-from predtask.record.people import find_people
+from predtask.register.people import find_people
 from predtask.study import DEFAULTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore:.*Given mask will be used")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from helpers import COMMAND, edit, record_run
-from predtask.record.journal import encode
+from predtask.journal.reading import encode
 
 GB = 2**30
 

@@ -9,7 +9,7 @@ from helpers import REFERENCE, default_protocol, predtask, read, refusal
 from predtask import api
 from predtask.analysis.dataset import load_dataset
 from predtask.design.bandit import ARMS, schedule
-from predtask.design.plan import Plan
+from predtask.design.base import Design
 from predtask.models.base import make_subject
 from predtask.models.families import FAMILIES
 from predtask.tasks.bandit import BANDIT
@@ -70,7 +70,7 @@ def test_negative_rewards_shift_the_fit_and_nothing_else():
 
 
 def test_the_walk_has_the_published_settings():
-    runs = [run for slot in range(1, 30) for run in schedule(Plan(default_protocol(), slot))]
+    runs = [run for slot in range(1, 30) for run in schedule(Design(default_protocol(), slot))]
     means, rewards = (
         np.array([[[getattr(t, f"{name}_{arm}") for t in run] for arm in ARMS] for run in runs])
         for name in ("mean", "reward")

@@ -8,7 +8,7 @@ from scipy.optimize import differential_evolution
 from scipy.stats import norm
 
 from helpers import REFERENCE, default_protocol, predtask, read, record_run, refusal
-from predtask.design.plan import Plan
+from predtask.design.base import Design
 from predtask.design.prediction import schedule
 from predtask.models.base import make_subject
 from predtask.models.families import FAMILIES
@@ -22,7 +22,7 @@ NO_LATENTS = np.empty((0, 0))
 
 def simulated(seed, name, *settings):
     rng, model = np.random.default_rng(seed), FAMILY.model(name)
-    trials = [trial for run in schedule(Plan(default_protocol(), seed + 1)) for trial in run]
+    trials = [trial for run in schedule(Design(default_protocol(), seed + 1)) for trial in run]
     planned = planned_subject(FAMILY, default_protocol(), "", trials)
     return FAMILY.simulate(model, draw_values(parameter_ranges(model, settings), rng), planned, rng)
 

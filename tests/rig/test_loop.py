@@ -3,11 +3,11 @@ import pytest
 
 from helpers import default_protocol, record_run
 from predtask.analysis.simulated import Memory
-from predtask.design.plan import Plan
-from predtask.record.parts import plan_part
-from predtask.record.recorder import Recorder
-from predtask.record.replay import Replay
-from predtask.scenes.look import load_look
+from predtask.design.base import Design
+from predtask.runs.parts import plan_part
+from predtask.runs.recorder import Recorder
+from predtask.runs.replay import Replay
+from predtask.scenes.appearance import load_appearance
 from predtask.scenes.shapes import Layer
 from predtask.study import DEFAULTS, Study
 from predtask.tasks import TASKS
@@ -28,8 +28,8 @@ def test_a_compositor_that_wants_its_frames_early_gets_them():
 
 @pytest.mark.parametrize(("stall", "ending"), [(1.5, "finished"), (60, "the computer froze")])
 def test_a_stall_moves_no_later_onset_and_a_freeze_uses_up_no_trials(stall, ending):
-    task, plan, memory = TASKS["prediction"], Plan(default_protocol(), 1), Memory()
-    recorder = Recorder(task, plan.protocol, plan_part(task, plan, task.schedule(plan)[0], scanned=False), memory)
+    task, design, memory = TASKS["prediction"], Design(default_protocol(), 1), Memory()
+    recorder = Recorder(task, design.protocol, plan_part(task, design, task.schedule(design)[0], scanned=False), memory)
     for now in (now for now in np.arange(0, 600, 0.02) if not 20 < now < 20 + stall and not recorder.done):
         recorder.step(now, [])
         recorder.shown(now)
@@ -42,7 +42,7 @@ def test_a_stall_moves_no_later_onset_and_a_freeze_uses_up_no_trials(stall, endi
 @pytest.mark.parametrize("task", TASKS)
 def test_no_screen_needs_a_stimulus_that_was_not_built_beforehand(task):
     journal = record_run("data", task=task, goals=[1, None, 4, 2, 3] * 30)
-    replay = Replay(journal, load_look(Study(DEFAULTS), default_protocol(), "default", "en"))
+    replay = Replay(journal, load_appearance(Study(DEFAULTS), default_protocol(), "default", "en"))
     built = set(replay.layers())
     shown = {
         item for now in np.arange(0, journal.length, 0.1) for item in replay.scene_at(now) if isinstance(item, Layer)

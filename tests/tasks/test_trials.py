@@ -6,8 +6,8 @@ import pytest
 
 from helpers import default_protocol
 from predtask.analysis.simulated import Memory
-from predtask.design.plan import Plan
-from predtask.scenes.look import load_look
+from predtask.design.base import Design
+from predtask.scenes.appearance import load_appearance
 from predtask.scenes.paint import Painter
 from predtask.scenes.shapes import Text
 from predtask.study import DEFAULTS, Study
@@ -19,11 +19,11 @@ from predtask.tasks.player import LONGEST_HOLD, Player, Timebase
 from predtask.tasks.prediction import PREDICTION
 
 PROTOCOL = default_protocol()
-PLAN = replace(PREDICTION.schedule(Plan(PROTOCOL, 1))[0][0], start=50, sd=10, ev=35, reward=47)
+PLAN = replace(PREDICTION.schedule(Design(PROTOCOL, 1))[0][0], start=50, sd=10, ev=35, reward=47)
 
 
 def look(theme="default"):
-    return load_look(Study(DEFAULTS), PROTOCOL, theme, "en")
+    return load_appearance(Study(DEFAULTS), PROTOCOL, theme, "en")
 
 
 def player_at(phase, sink):

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from predtask.errors import Refusal, count
-from predtask.record.journal import KINDS
-from predtask.record.people import Person, Run, find_people
+from predtask.journal.reading import KINDS
+from predtask.register.people import Person, Run, find_people
 
 
 @dataclass

@@ -15,7 +15,7 @@ from predtask.errors import Refusal, suggest
 from predtask.files.sheets import MISSING, NUMBER, Sheet, read_sheet
 from predtask.models.base import Columns, Family, Subject, make_subject
 from predtask.models.families import family_of
-from predtask.record.people import Run, natural, recorded_plan
+from predtask.register.people import Run, natural, recorded_design
 from predtask.study import DEFAULTS
 from predtask.tasks.base import Task
 
@@ -80,13 +80,13 @@ def _add_journals(dataset: Dataset, cohort: Cohort, scale: float | None) -> None
         for part in (part for run in runs for part in run.parts):
             if part.setup.protocol not in seen:
                 seen.append(part.setup.protocol)
-                dataset.protocols.append(recorded_plan(part.header, part.setup).protocol)
+                dataset.protocols.append(recorded_design(part.header, part.setup).protocol)
         protocol = dataset.protocols[seen.index(stated)]
         if scale and scale < protocol.scale:
             raise Refusal(f"--scale {scale:g} is below the scale of participant {person.id}'s runs. Leave it out.")
         if any(run.trials for run in runs):
             dataset.subjects.append(recorded_subject(dataset.family, person.id, runs, protocol, scale))
-            dataset.tuned += runs[0].parts[0].setup.tuning is not None
+            dataset.tuned += runs[0].parts[0].setup.optimized is not None
             done, planned = sum(run.done for run in runs), dataset.task.runs(protocol)
             if done < planned:
                 dataset.unfinished[person.id] = f"unfinished ({done} of {planned} runs)"

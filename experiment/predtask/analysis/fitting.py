@@ -18,7 +18,7 @@ from predtask.files.outputs import remove_report
 from predtask.files.tsv import Row, write_frame
 from predtask.models.base import Family, Model, Subject
 from predtask.models.fitter import Fit, Fitter, held_out_errors
-from predtask.record.people import natural
+from predtask.register.people import natural
 
 FIT_COLUMNS = ["participant", "model", "scope", "n", "k", "log_likelihood", "aic", "bic", "r2"]
 INTERVAL_COLUMNS = ["participant", "model", "parameter", "estimate", "low", "high", "on_bound"]

@@ -7,21 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from predtask.analysis.jobs import run_jobs
-from predtask.design.plan import Plan
+from predtask.design.base import Design
+from predtask.design.optimized import OptimizedSchedules
 from predtask.design.protocol import Protocol
-from predtask.design.tunings import Tunings
 from predtask.errors import Refusal
 from predtask.files import tsv
 from predtask.files.tsv import Row
+from predtask.journal.reading import Setup, append, new_header
+from predtask.journal.writer import write_new
 from predtask.models.base import Range
 from predtask.models.families import family_of
 from predtask.models.simulation import answers, draw_values
-from predtask.record.journal import Setup, append, new_header
-from predtask.record.parts import journal_path, plan_part
-from predtask.record.people import journal_files
-from predtask.record.recorder import Recorder
-from predtask.record.tables import live_columns
-from predtask.record.writer import write_new
+from predtask.register.people import journal_files
+from predtask.register.tables import live_columns
+from predtask.runs.parts import journal_path, plan_part
+from predtask.runs.recorder import Recorder
 from predtask.study import create_data_folder
 from predtask.tasks import TASKS
 from predtask.tasks.base import Input, Task
@@ -90,7 +90,7 @@ def save(folder: Path, task: Task, header: Row, setup: Setup, records: list[Row]
 class Simulation:
     task: str
     protocol: Protocol
-    tunings: Tunings
+    optimized: OptimizedSchedules
     model: str
     ranges: Mapping[str, Range]
     seed: int
@@ -101,7 +101,7 @@ class Simulation:
         if (self.folder / "truth.tsv").exists() or journal_files(self.folder):
             raise Refusal(f"{self.folder} holds recordings already, which are never overwritten. Choose another --out.")
         TASKS[self.task].schedule(
-            self.tunings.plan(self.protocol, slots[0])
+            self.optimized.design(self.protocol, slots[0])
         )  # a bad protocol must leave nothing behind
         create_data_folder(self.folder)
         truth = run_jobs(self.participant, slots, "Simulating", processes=len(slots) >= PROCESSES_FROM)
@@ -111,12 +111,12 @@ class Simulation:
     def participant(self, slot: int) -> Row:
         task, label = TASKS[self.task], f"{slot:02}"
         family, rng = family_of(task), np.random.default_rng([self.seed, slot])
-        plan: Plan = self.tunings.plan(self.protocol, slot)
+        design: Design = self.optimized.design(self.protocol, slot)
         values = draw_values(self.ranges, rng)
-        for run, trials in enumerate(task.schedule(plan), start=1):
+        for run, trials in enumerate(task.schedule(design), start=1):
             goals = answers(family, family.model(self.model), values, self.protocol, trials, rng)
             setup = replace(
-                plan_part(task, plan, trials, scanned=task.scanned),
+                plan_part(task, design, trials, scanned=task.scanned),
                 source="emulated" if task.scanned else "none",
                 simulated={"model": self.model, "values": values},
             )

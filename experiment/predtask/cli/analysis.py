@@ -46,14 +46,14 @@ def simulate(
 ) -> None:
     """Write simulated participants' journals, without a window."""
     from predtask.analysis.simulated import Simulation
+    from predtask.design.optimized import load_optimized
     from predtask.design.protocol import load_protocol
-    from predtask.design.tunings import load_tunings
     from predtask.models.families import family_of
     from predtask.models.simulation import parameter_ranges
 
     family = family_of(task)
     player = family.model(model or family.default_model)
-    design = load_protocol(study.conditions), load_tunings(study.conditions)
+    design = load_protocol(study.conditions), load_optimized(study.conditions)
     Simulation(task.name, *design, player.name, parameter_ranges(player, settings), seed, out).write(
         range(1, participants + 1)
     )
@@ -129,17 +129,17 @@ def recover(
     study: "Study",
 ) -> None:
     """Parameter recovery, model recovery and power for the study's design."""
+    from predtask.design.optimized import load_optimized
     from predtask.design.protocol import load_protocol
-    from predtask.design.tunings import load_tunings
-    from predtask.planning.recovery import SLOTS, Laboratory, populations
+    from predtask.power.recovery import SLOTS, SimulatedStudy, populations
     from predtask.report.recovery import write_recovery
 
-    protocol, tunings = load_protocol(study.conditions), load_tunings(study.conditions)
-    laboratory = Laboratory(task, [tunings.plan(protocol, slot) for slot in range(1, SLOTS + 1)], seed)
-    everyone = populations(laboratory.family, settings, pilot)
-    chosen = list(dict.fromkeys(laboratory.family.model(name).name for name in names or everyone))
+    protocol, optimized = load_protocol(study.conditions), load_optimized(study.conditions)
+    simulated_study = SimulatedStudy(task, [optimized.design(protocol, slot) for slot in range(1, SLOTS + 1)], seed)
+    everyone = populations(simulated_study.family, settings, pilot)
+    chosen = list(dict.fromkeys(simulated_study.family.model(name).name for name in names or everyone))
     out.mkdir(parents=True, exist_ok=True)
-    say(f"Report: {write_recovery(laboratory, everyone, chosen, participants, pool, out)}")
+    say(f"Report: {write_recovery(simulated_study, everyone, chosen, participants, pool, out)}")
 
 
 @click.command()
@@ -152,7 +152,7 @@ def recover(
 @study_option
 def optimize(slots: int, swaps: int, seed: int, data: Path | None, study: "Study") -> None:
     """Search for more informative schedules, and store them in the study."""
-    from predtask.planning.optimize import optimize_study
+    from predtask.power.optimize import optimize_study
 
     path, searched, gains = optimize_study(study, data or study.data(), slots, swaps, seed)
     common.show_table(["measure", "random", "searched", "change_percent"], gains)

@@ -46,7 +46,7 @@ def as_task(_context: click.Context, _parameter: click.Parameter, name: str) -> 
 
 
 def as_id(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
-    from predtask.record.people import parse_id
+    from predtask.register.people import parse_id
 
     return None if text is None else parse_id(text)
 

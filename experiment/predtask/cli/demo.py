@@ -6,16 +6,16 @@ from predtask.analysis.dataset import load_dataset
 from predtask.analysis.fitting import fit_dataset
 from predtask.analysis.simulated import Simulation
 from predtask.cli.common import show_table
+from predtask.design.optimized import load_optimized
 from predtask.design.protocol import load_protocol
-from predtask.design.tunings import load_tunings
 from predtask.errors import say
 from predtask.models.learners import ADAPTIVE_PH
 from predtask.models.simulation import parameter_ranges
 from predtask.report.fit import write_report
-from predtask.session.booking import Booking, Request
-from predtask.session.running import run_once
 from predtask.study import DEFAULTS, Study
 from predtask.tasks.prediction import PREDICTION
+from predtask.visit.running import run_once
+from predtask.visit.setup import Request, VisitSetup
 
 SPEED = 2
 TRIALS = 11  # long enough to meet both pots
@@ -29,13 +29,13 @@ def play_and_fit(study: Study) -> None:
         f"Simulating {COMPANIONS} participants. One more then plays {TRIALS} trials on the screen, "
         f"at {SPEED} times the true speed."
     )
-    design = load_protocol(study.conditions), load_tunings(study.conditions)
+    design = load_protocol(study.conditions), load_optimized(study.conditions)
     Simulation(PREDICTION.name, *design, model.name, parameter_ranges(model), 1, data).write(range(2, COMPANIONS + 2))
     rig = str(DEFAULTS / "conditions" / "rigs" / "emulated.toml")
-    with Booking(
+    with VisitSetup(
         Request(study, "01", rig=rig, data=data, yes=True, simulate=model.name, speed=SPEED, trials=TRIALS)
-    ) as booking:
-        run_once(booking, PREDICTION, None, resume=False)
+    ) as visit:
+        run_once(visit, PREDICTION, None, resume=False)
     results = fit_dataset(load_dataset([data], PREDICTION), intervals=True)
     results.write(folder / "fits")
     report = write_report(results, folder / "fits")

@@ -38,13 +38,13 @@ def schedule(
     task: "Task", participant: str, slot: int | None, protocol: str | None, data: Path | None, study: "Study"
 ) -> None:
     """Print the planned trials of all of TASK's runs."""
-    from predtask.record.people import find_person, people_so_far
-    from predtask.session.booking import plan_for
+    from predtask.register.people import find_person, people_so_far
+    from predtask.visit.setup import design_for
 
     data = data or study.data()
     people = people_so_far(data, only_strict_for=participant)
-    plan = plan_for(study, find_person(people, participant, rehearsal=False), slot, protocol)
-    print_table(task.schedule_columns, (vars(trial) for run in task.schedule(plan) for trial in run))
+    design = design_for(study, find_person(people, participant, rehearsal=False), slot, protocol)
+    print_table(task.schedule_columns, (vars(trial) for run in task.schedule(design) for trial in run))
 
 
 @click.command()
@@ -65,8 +65,8 @@ def table(
     all_attempts: bool,
 ) -> None:
     """Print all recorded trials, from data folders or journals."""
-    from predtask.record import tables
-    from predtask.record.people import find_people
+    from predtask.register import tables
+    from predtask.register.people import find_people
 
     people = find_people(common.paths_or_data([*paths, *filter(None, [data])], study))
     if answers:
@@ -86,8 +86,8 @@ def table(
 @data_option
 def status(study: "Study", data: Path | None) -> None:
     """Show who has done what, and what is owed."""
-    from predtask.record.people import people_so_far
-    from predtask.record.register import DETAILS, STATUS_COLUMNS, next_free_slot, slot_holders, status_row
+    from predtask.register.people import people_so_far
+    from predtask.register.status import DETAILS, STATUS_COLUMNS, next_free_slot, slot_holders, status_row
 
     data = data or study.data()
     people = people_so_far(data, only_strict_for="")
@@ -104,8 +104,8 @@ def status(study: "Study", data: Path | None) -> None:
 @data_option
 def exclude(participant: str | None, reason: str | None, undo: bool, study: "Study", data: Path | None) -> None:
     """Exclude a participant and free their slot; without an ID, list the exclusions."""
-    from predtask.record.people import find_people, people_so_far
-    from predtask.record.register import known_person, next_free_slot, slot_holders
+    from predtask.register.people import find_people, people_so_far
+    from predtask.register.status import known_person, next_free_slot, slot_holders
 
     data = data or study.data()
     if participant is None:
@@ -132,7 +132,7 @@ def exclude(participant: str | None, reason: str | None, undo: bool, study: "Stu
 @data_option
 def rename(old: str, new: str, study: "Study", data: Path | None) -> None:
     """Correct a mistyped ID. The participant keeps their slot."""
-    from predtask.record import register
+    from predtask.register import status as register
 
     say(f"Participant {old} is now {new}, in {register.rename(data or study.data(), old, new)}")
 
@@ -144,7 +144,7 @@ def rename(old: str, new: str, study: "Study", data: Path | None) -> None:
 @data_option
 def details(participant: str, study: "Study", data: Path | None, **given: Any) -> None:
     """Record a participant's age, sex or handedness."""
-    from predtask.record.register import known_person
+    from predtask.register.status import known_person
 
     stated = {name: value for name, value in given.items() if value is not None}
     if not stated:

@@ -4,13 +4,13 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from predtask.design.plan import Plan, PlannedTrial, milliseconds
+from predtask.design.base import Design, PlannedTrial, milliseconds
 
 ARMS = (1, 2, 3, 4)
 
 
 @dataclass(frozen=True, kw_only=True)
-class BanditPlan(PlannedTrial):
+class PlannedChoice(PlannedTrial):
     options_onset: float
     reward_1: int
     reward_2: int
@@ -22,13 +22,13 @@ class BanditPlan(PlannedTrial):
     mean_4: float
 
 
-def schedule(plan: Plan) -> list[list[BanditPlan]]:
-    return [_run(plan, run) for run in range(1, plan.protocol.bandit.runs + 1)]
+def schedule(design: Design) -> list[list[PlannedChoice]]:
+    return [_run(design, run) for run in range(1, design.protocol.bandit.runs + 1)]
 
 
-def _run(plan: Plan, run: int) -> list[BanditPlan]:
-    bandit = plan.protocol.bandit
-    walk, noise = plan.draws("bandit", "walk", run), plan.draws("bandit", "payoff", run)
+def _run(design: Design, run: int) -> list[PlannedChoice]:
+    bandit = design.protocol.bandit
+    walk, noise = design.draws("bandit", "walk", run), design.draws("bandit", "payoff", run)
     # Evenly spaced and shuffled, so that every run needs the same number of volumes.
     shortest, longest = map(milliseconds, bandit.gap)
     gaps = [shortest + round((longest - shortest) * (step + 0.5) / bandit.trials) for step in range(bandit.trials)]
@@ -36,7 +36,7 @@ def _run(plan: Plan, run: int) -> list[BanditPlan]:
     spread = bandit.drift_sd / math.sqrt(1 - bandit.decay * bandit.decay)
     means = [walk.normal(bandit.center, spread) for _ in ARMS]
     trials, end = [], 0
-    for number, gap in enumerate(plan.draws("bandit", "gap", run).shuffled(gaps), start=1):
+    for number, gap in enumerate(design.draws("bandit", "gap", run).shuffled(gaps), start=1):
         arms: dict[str, Any] = {}
         for arm, mean in zip(ARMS, means, strict=True):
             arms[f"reward_{arm}"] = min(
@@ -49,7 +49,7 @@ def _run(plan: Plan, run: int) -> list[BanditPlan]:
             "options_onset": (begin + gap) / 1000,
             "end": end / 1000,
         }
-        trials.append(BanditPlan(run=run, trial=number, **times, **arms))
+        trials.append(PlannedChoice(run=run, trial=number, **times, **arms))
         means = [
             walk.normal(bandit.decay * mean + (1 - bandit.decay) * bandit.center, bandit.drift_sd) for mean in means
         ]

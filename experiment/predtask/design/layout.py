@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
+from predtask.design.base import Design
 from predtask.design.draws import Draws
-from predtask.design.plan import Plan
 from predtask.design.pots import Pair
 from predtask.design.protocol import PotRuns
 from predtask.errors import Refusal
@@ -23,12 +23,12 @@ class Place:
     position: int  # within the pot, from 0
 
 
-def lay_out(plan: Plan, task: str) -> list[list[Place]]:
+def lay_out(design: Design, task: str) -> list[list[Place]]:
     """Each run's trials: its two pots, alternating in blocks."""
     runs = []
-    for run, pair in enumerate(_pairs_in_order(plan, task)):
-        draws = plan.draws(task, "blocks", run)
-        lengths = zip(*(draws.shuffled(plan.protocol.pots[pot].blocks) for pot in pair), strict=True)
+    for run, pair in enumerate(_pairs_in_order(design, task)):
+        draws = design.draws(task, "blocks", run)
+        lengths = zip(*(draws.shuffled(design.protocol.pots[pot].blocks) for pot in pair), strict=True)
         blocks = [(pot, length) for both in lengths for pot, length in zip(pair, both, strict=True)]
         drawn: Counter[str] = Counter()
         places: list[Place] = []
@@ -39,19 +39,19 @@ def lay_out(plan: Plan, task: str) -> list[list[Place]]:
     return runs
 
 
-def _pairs_in_order(plan: Plan, task: str) -> list[Pair]:
+def _pairs_in_order(design: Design, task: str) -> list[Pair]:
     """The slot's pairs, each with its opening pot first.
 
     Slots take the combinations in turn. Within one, they step through every order of its pairs,
     and on the second pass each order opens with the other EV.
     """
-    combinations = plan.protocol.pairs[task]
-    turn, combination = divmod(plan.slot - 1, len(combinations))
+    combinations = design.protocol.pairs[task]
+    turn, combination = divmod(design.slot - 1, len(combinations))
     left = list(combinations[combination])
-    counterbalanced = getattr(plan.protocol, task).counterbalance_runs
+    counterbalanced = getattr(design.protocol, task).counterbalance_runs
     cycle, order = divmod(turn, math.factorial(len(left)) if counterbalanced else 1)
     high_ev_opens = (order + cycle) % 2
-    coin = plan.draws(task, "opening")
+    coin = design.draws(task, "opening")
     pairs = []
     while left:
         order, index = divmod(order, len(left))
@@ -66,10 +66,10 @@ def boundaries(runs: list[list[Place]]) -> list[tuple[Place, Place]]:
     return [(one, other) for run in runs for one, other in pairwise(run) if one.pot != other.pot]
 
 
-def control_places(plan: Plan, task: str, runs: list[list[Place]]) -> list[set[Place]]:
+def control_places(design: Design, task: str, runs: list[list[Place]]) -> list[set[Place]]:
     """Each run's control trials: spread evenly, never a pot's first trial, and never two in a row in a run or a pot."""
-    rules: PotRuns = getattr(plan.protocol, task)
-    draws = plan.draws(task, "control")
+    rules: PotRuns = getattr(design.protocol, task)
+    draws = design.draws(task, "control")
     total = math.floor(rules.control_share * sum(map(len, runs)) + 0.5)
     chosen = []
     for run, wanted in zip(runs, _apportion(draws, total, [len(run) for run in runs]), strict=True):

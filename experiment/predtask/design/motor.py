@@ -2,34 +2,34 @@
 
 from dataclasses import dataclass
 
-from predtask.design.plan import Plan, PlannedTrial, milliseconds
+from predtask.design.base import Design, PlannedTrial, milliseconds
 from predtask.errors import Refusal
 
 
 @dataclass(frozen=True, kw_only=True)
-class MotorPlan(PlannedTrial):
+class PlannedTarget(PlannedTrial):
     target: int
     start: int
     scale_onset: float
     outcome_onset: float
 
 
-def schedule(plan: Plan) -> list[list[MotorPlan]]:
-    motor, scale = plan.protocol.motor, plan.protocol.scale
+def schedule(design: Design) -> list[list[PlannedTarget]]:
+    motor, scale = design.protocol.motor, design.protocol.scale
     if motor.min_distance > scale / 2:
         raise Refusal(
             "protocol.toml: `motor.min_distance` is over half the scale, so some targets have no start. Lower it."
         )
-    draws = plan.draws("motor")
+    draws = design.draws("motor")
     targets = draws.shuffled(round(step * scale / max(motor.trials - 1, 1)) for step in range(motor.trials))
-    fixation, response, feedback = map(milliseconds, (motor.fixation, plan.protocol.trial.response, motor.feedback))
+    fixation, response, feedback = map(milliseconds, (motor.fixation, design.protocol.trial.response, motor.feedback))
     length = fixation + response + feedback
     trials = []
     for index, target in enumerate(targets):
         starts = [start for start in range(scale + 1) if abs(start - target) >= motor.min_distance]
         begin = index * length
         trials.append(
-            MotorPlan(
+            PlannedTarget(
                 run=1,
                 trial=index + 1,
                 target=target,

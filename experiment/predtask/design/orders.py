@@ -7,9 +7,9 @@ from functools import cached_property
 from itertools import pairwise
 from operator import mul
 
+from predtask.design.base import Design
 from predtask.design.draws import Draws
 from predtask.design.layout import Place, boundaries, lay_out
-from predtask.design.plan import Plan
 from predtask.design.protocol import Protocol
 from predtask.errors import Refusal
 
@@ -38,12 +38,12 @@ class Twins:
     odd_slot: int
 
     @classmethod
-    def of(cls, plan: Plan, task: str) -> "Twins":
-        return cls(plan.protocol, task, plan.slot - (plan.slot + 1) % 2)
+    def of(cls, design: Design, task: str) -> "Twins":
+        return cls(design.protocol, task, design.slot - (design.slot + 1) % 2)
 
     @cached_property
     def layouts(self) -> dict[int, list[list[Place]]]:
-        return {slot: lay_out(Plan(self.protocol, slot), self.task) for slot in (self.odd_slot, self.odd_slot + 1)}
+        return {slot: lay_out(Design(self.protocol, slot), self.task) for slot in (self.odd_slot, self.odd_slot + 1)}
 
     @cached_property
     def _boundaries(self) -> dict[int, list[tuple[Place, Place]]]:

@@ -3,15 +3,15 @@
 import math
 from dataclasses import dataclass
 
+from predtask.design.base import Design, PlannedTrial, milliseconds
 from predtask.design.layout import Place, control_places
 from predtask.design.orders import Twins
-from predtask.design.plan import Plan, PlannedTrial, milliseconds
 from predtask.design.protocol import PotRuns, Protocol, ScannedPotRuns
 from predtask.errors import Refusal
 
 
 @dataclass(frozen=True, kw_only=True)
-class PredictionPlan(PlannedTrial):
+class PlannedPrediction(PlannedTrial):
     block: int
     pot: str
     sd: float
@@ -25,18 +25,18 @@ class PredictionPlan(PlannedTrial):
     outcome_onset: float
 
 
-def schedule(plan: Plan, task: str = "prediction") -> list[list[PredictionPlan]]:
-    twins = Twins.of(plan, task)
-    layout = twins.layouts[plan.slot]
-    if plan.tuning and task == "prediction":
-        orders = {pot: list(rewards) for pot, rewards in plan.tuning.orders.items()}
-        jitters = [list(run) for run in plan.tuning.jitters]
+def schedule(design: Design, task: str = "prediction") -> list[list[PlannedPrediction]]:
+    twins = Twins.of(design, task)
+    layout = twins.layouts[design.slot]
+    if design.optimized and task == "prediction":
+        orders = {pot: list(rewards) for pot, rewards in design.optimized.orders.items()}
+        jitters = [list(run) for run in design.optimized.jitters]
     else:
-        orders = {pot: twins.rewards(plan.slot, pot, ranks) for pot, ranks in twins.random_ranks().items()}
-        jitters = [random_jitters(plan, task, run, len(places)) for run, places in enumerate(layout, start=1)]
-    controls = control_places(plan, task, layout)
+        orders = {pot: twins.rewards(design.slot, pot, ranks) for pot, ranks in twins.random_ranks().items()}
+        jitters = [random_jitters(design, task, run, len(places)) for run, places in enumerate(layout, start=1)]
+    controls = control_places(design, task, layout)
     return [
-        _run(plan, task, run, places, control, orders, gaps)
+        _run(design, task, run, places, control, orders, gaps)
         for run, (places, control, gaps) in enumerate(zip(layout, controls, jitters, strict=True), start=1)
     ]
 
@@ -62,10 +62,10 @@ def jitter_limits(protocol: Protocol, task: str, trials: int) -> tuple[list[tupl
     return spans, budget
 
 
-def random_jitters(plan: Plan, task: str, run: int, trials: int) -> list[int]:
+def random_jitters(design: Design, task: str, run: int, trials: int) -> list[int]:
     """Uniform draws; where they would overrun the scan, all shrink in proportion towards their shortest."""
-    spans, budget = jitter_limits(plan.protocol, task, trials)
-    draws = plan.draws(task, "jitter", run)
+    spans, budget = jitter_limits(design.protocol, task, trials)
+    draws = design.draws(task, "jitter", run)
     extras = [draws.integer(0, high - low) for low, high in spans]
     room, drawn = budget - sum(low for low, _ in spans), sum(extras)
     if drawn > room:
@@ -74,20 +74,20 @@ def random_jitters(plan: Plan, task: str, run: int, trials: int) -> list[int]:
 
 
 def _run(
-    plan: Plan,
+    design: Design,
     task: str,
     run: int,
     places: list[Place],
     control: set[Place],
     orders: dict[str, list[int]],
     jitters: list[int],
-) -> list[PredictionPlan]:
-    times = plan.protocol.trial
-    starts = plan.draws(task, "start", run)
+) -> list[PlannedPrediction]:
+    times = design.protocol.trial
+    starts = design.draws(task, "start", run)
     trials = []
     end = 0
     for index, place in enumerate(places):
-        pot = plan.protocol.pots[place.pot]
+        pot = design.protocol.pots[place.pot]
         fixation = end
         cue = fixation + jitters[index]
         scale = cue + milliseconds(times.cue)
@@ -95,7 +95,7 @@ def _run(
         outcome = delay + jitters[len(places) + index]
         end = outcome + milliseconds(times.outcome)
         trials.append(
-            PredictionPlan(
+            PlannedPrediction(
                 run=run,
                 trial=index + 1,
                 block=place.block,
@@ -104,7 +104,7 @@ def _run(
                 ev=pot.ev,
                 reward=orders[pot.name][place.position],
                 control=place in control,
-                start=starts.integer(0, plan.protocol.scale),
+                start=starts.integer(0, design.protocol.scale),
                 fixation_onset=fixation / 1000,
                 cue_onset=cue / 1000,
                 scale_onset=scale / 1000,

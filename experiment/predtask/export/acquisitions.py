@@ -10,9 +10,9 @@ from predtask.errors import Refusal, count
 from predtask.export.events import Clock, part_name, protocol_tr, scanner_clock, volumes_seen
 from predtask.files.text import read_text
 from predtask.files.tsv import Row
-from predtask.record.journal import Journal
-from predtask.record.people import Person, natural
-from predtask.record.scan import scan_of
+from predtask.journal.reading import Journal
+from predtask.register.people import Person, natural
+from predtask.scan.account import scan_of
 
 PER_IMAGE = ("echo", "part", "chunk")  # images that differ only in these share their events
 BOLD = ("_bold.nii.gz", "_bold.nii", "_bold.json")

@@ -17,9 +17,9 @@ from predtask.export.glossary import COLUMNS, PARTICIPANT_COLUMNS, TRIAL_TYPES
 from predtask.files import tsv
 from predtask.files.text import MB, read_bytes, read_text
 from predtask.files.tsv import Row
-from predtask.record.journal import Journal
-from predtask.record.people import Person
-from predtask.record.scan import scan_of
+from predtask.journal.reading import Journal
+from predtask.register.people import Person
+from predtask.scan.account import scan_of
 from predtask.tasks import TASKS
 from predtask.tasks.base import Task
 from predtask.tasks.prediction import PREDICTION

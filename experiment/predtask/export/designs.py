@@ -15,7 +15,7 @@ Contrasts = dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True)
-class Design:
+class GlmDesign:
     description: str
     modulators: Mapping[str, Callable[[Row], float]]  # of the outcome
     by_sd: bool = False  # the outcome and its modulators come once for each SD
@@ -28,28 +28,28 @@ def _variables(*names: str) -> dict[str, Callable[[Row], float]]:
 
 _ERROR = itemgetter("prediction_error")
 # By task. The first of each is its default.
-DESIGNS: dict[str, dict[str, Design]] = {
+DESIGNS: dict[str, dict[str, GlmDesign]] = {
     "prediction": {
-        "pe-by-sd": Design("A slope of the prediction error for each SD", {"pe": _ERROR}, by_sd=True),
-        "pe": Design("The raw prediction error", {"pe": _ERROR}),
-        "scaled-pe": Design(
+        "pe-by-sd": GlmDesign("A slope of the prediction error for each SD", {"pe": _ERROR}, by_sd=True),
+        "pe": GlmDesign("The raw prediction error", {"pe": _ERROR}),
+        "scaled-pe": GlmDesign(
             "The prediction error over the pot's SD", {"scaled_pe": lambda trial: _ERROR(trial) / trial["sd"]}
         ),
-        "unsigned-pe": Design("The unsigned prediction error", {"unsigned_pe": lambda trial: abs(_ERROR(trial))}),
-        "model": Design(
+        "unsigned-pe": GlmDesign("The unsigned prediction error", {"unsigned_pe": lambda trial: abs(_ERROR(trial))}),
+        "model": GlmDesign(
             "A fitted model's error and learning rate", _variables("model_error", "learning_rate"), fitted=True
         ),
     },
     "bandit": {
-        "reward": Design("The points won", {"reward": itemgetter("reward")}),
-        "model": Design(
+        "reward": GlmDesign("The points won", {"reward": itemgetter("reward")}),
+        "model": GlmDesign(
             "A fitted model's error and the chosen arm's SD", _variables("prediction_error", "chosen_sd"), fitted=True
         ),
     },
 }
 
 
-def default_design(task: str) -> Design:
+def default_design(task: str) -> GlmDesign:
     return next(iter(DESIGNS[task].values()))
 
 
@@ -57,7 +57,7 @@ def _suffix(sd: float) -> str:
     return f"_sd{sd:g}".replace(".", "p")
 
 
-def regressors(design: Design, events: Sequence[Event], tr: float, volumes: int) -> list[Regressor]:
+def regressors(design: GlmDesign, events: Sequence[Event], tr: float, volumes: int) -> list[Regressor]:
     """One acquisition's regressors, each modulator after its condition. Only those that it can estimate are kept."""
     conditions: dict[tuple[str, str], list[int]] = {}
     for index, event in enumerate(events):
@@ -78,7 +78,7 @@ def regressors(design: Design, events: Sequence[Event], tr: float, volumes: int)
     return independent(found, events, tr, volumes)
 
 
-def contrasts(design: Design, names: Collection[str], sds: Collection[float]) -> Contrasts:
+def contrasts(design: GlmDesign, names: Collection[str], sds: Collection[float]) -> Contrasts:
     """Weights by regressor, for those contrasts that a participant's regressors allow."""
     suffixes = [_suffix(sd) for sd in sorted(sds)] if design.by_sd else [""]
     wanted: Contrasts = {}
@@ -90,7 +90,7 @@ def contrasts(design: Design, names: Collection[str], sds: Collection[float]) ->
     return {name: weights for name, weights in wanted.items() if all(regressor in names for regressor in weights)}
 
 
-def contrast_rows(design: Design, runs: Mapping[str, Sequence[Regressor]], sds: Collection[float]) -> list[Row]:
+def contrast_rows(design: GlmDesign, runs: Mapping[str, Sequence[Regressor]], sds: Collection[float]) -> list[Row]:
     """Every run lacks an SD, so each regressor's weight is shared among the runs that have it, by their events."""
     events: dict[str, int] = {}
     for regressor in (regressor for own in runs.values() for regressor in own):

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from predtask.errors import Refusal
 from predtask.files.tsv import Row
-from predtask.record.journal import Journal
-from predtask.record.people import recorded_plan
-from predtask.record.quality import DRIFT
-from predtask.record.scan import scan_of
+from predtask.journal.reading import Journal
+from predtask.register.people import recorded_design
+from predtask.scan.account import scan_of
+from predtask.scan.quality import DRIFT
 from predtask.tasks import TASKS
 
 SHORTEST = 0.05  # given to a screen on which the program died, since its end is unknown
@@ -113,7 +113,7 @@ def _travel(trial: Row, trace: Sequence[Sequence[float | None]]) -> float:
 
 def cursor_changes(journal: Journal, clock: Clock) -> list[tuple[float, int | None]]:
     """When the marker took each value, and None from when it left the screen."""
-    task, protocol = TASKS[journal.header["task"]], recorded_plan(journal.header, journal.setup).protocol
+    task, protocol = TASKS[journal.header["task"]], recorded_design(journal.header, journal.setup).protocol
     traces = {response["trial"]: response["trace"] for response in journal.of("response")}
     changes: list[tuple[float, int | None]] = []
     for onset in journal.of("onset"):

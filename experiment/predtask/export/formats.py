@@ -11,7 +11,7 @@ from predtask.export.glm import Regressor
 from predtask.files import tsv
 
 
-class Session(NamedTuple):
+class RunDesign(NamedTuple):
     """One acquisition's design."""
 
     stem: str
@@ -31,7 +31,7 @@ class Session(NamedTuple):
 Files = Iterator[tuple[str, bytes]]
 
 
-def nilearn(prefix: str, names: Sequence[str], sessions: Sequence[Session]) -> Files:
+def nilearn(prefix: str, names: Sequence[str], sessions: Sequence[RunDesign]) -> Files:
     for session in sessions:
         rows = sorted(
             (onset, duration, name, weight) for name in names for onset, duration, weight in session.timing(name)
@@ -40,13 +40,13 @@ def nilearn(prefix: str, names: Sequence[str], sessions: Sequence[Session]) -> F
         yield f"{session.stem}_events.tsv", "".join(map(tsv.line, [header, *rows])).encode()
 
 
-def fsl(prefix: str, names: Sequence[str], sessions: Sequence[Session]) -> Files:
+def fsl(prefix: str, names: Sequence[str], sessions: Sequence[RunDesign]) -> Files:
     for session in sessions:
         for name in names:
             yield f"{session.stem}_{name}.txt", "".join(map(tsv.line, session.timing(name) or [(0, 0, 0)])).encode()
 
 
-def afni(prefix: str, names: Sequence[str], sessions: Sequence[Session]) -> Files:
+def afni(prefix: str, names: Sequence[str], sessions: Sequence[RunDesign]) -> Files:
     for name in names:
         rows = (
             " ".join(f"{onset:.4f}*{weight:.6f}:{duration:.4f}" for onset, duration, weight in session.timing(name))
@@ -56,7 +56,7 @@ def afni(prefix: str, names: Sequence[str], sessions: Sequence[Session]) -> File
         yield f"{prefix}_{name}.1D", "".join(row + "\n" for row in rows).encode()
 
 
-def spm(prefix: str, names: Sequence[str], sessions: Sequence[Session]) -> Files:
+def spm(prefix: str, names: Sequence[str], sessions: Sequence[RunDesign]) -> Files:
     from scipy.io import savemat
 
     def cells(items: Sequence[Any]) -> np.ndarray:
@@ -86,6 +86,6 @@ def spm(prefix: str, names: Sequence[str], sessions: Sequence[Session]) -> Files
         yield f"{session.stem}.mat", b"MATLAB 5.0 MAT-file".ljust(116) + buffer.getvalue()[116:]
 
 
-FORMATS: dict[str, Callable[[str, Sequence[str], Sequence[Session]], Files]] = {
+FORMATS: dict[str, Callable[[str, Sequence[str], Sequence[RunDesign]], Files]] = {
     writer.__name__: writer for writer in (nilearn, fsl, afni, spm)
 }

@@ -9,14 +9,14 @@ from predtask.analysis.dataset import recorded_subject
 from predtask.errors import Refusal, suggest
 from predtask.export.acquisitions import Acquisition, Matcher
 from predtask.export.bids import Files, as_json
-from predtask.export.designs import DESIGNS, Design, contrast_rows, protocol_sds, regressors
+from predtask.export.designs import DESIGNS, GlmDesign, contrast_rows, protocol_sds, regressors
 from predtask.export.events import Event, events, volumes_seen
-from predtask.export.formats import FORMATS, Session
+from predtask.export.formats import FORMATS, RunDesign
 from predtask.files import tsv
 from predtask.files.tsv import Row
 from predtask.models.families import family_of
 from predtask.models.fitter import Fitter
-from predtask.record.people import Person, recorded_plan
+from predtask.register.people import Person, recorded_design
 from predtask.tasks.base import Task
 
 Variables = dict[tuple[int, int], Row]  # by run and trial
@@ -38,7 +38,7 @@ class GlmExport:
         files: Files = {}
         matched: list[Row] = []
         for task in (task for task in tasks if task.name in DESIGNS):
-            sessions: dict[str, dict[Path, list[Session]]] = {}
+            sessions: dict[str, dict[Path, list[RunDesign]]] = {}
             for person in cohort.people:
                 acquisitions = list(matcher.acquisitions(person, task.name))
                 matched += [acquisition.row(person.id) for acquisition in acquisitions]
@@ -65,7 +65,7 @@ class GlmExport:
             (folder / path).write_bytes(content)
         return matched
 
-    def _designs(self, task: Task) -> Iterator[tuple[str, Design]]:
+    def _designs(self, task: Task) -> Iterator[tuple[str, GlmDesign]]:
         known = DESIGNS[task.name]
         for name in known if "all" in self.designs else self.designs or list(known)[:1]:
             if name not in known:
@@ -79,7 +79,7 @@ class GlmExport:
         if not runs:
             return {}
         first = runs[0].parts[0]
-        subject = recorded_subject(family, person.id, runs, recorded_plan(first.header, first.setup).protocol)
+        subject = recorded_subject(family, person.id, runs, recorded_design(first.header, first.setup).protocol)
         if obstacle := family.obstacle(model, subject):
             raise Refusal(
                 f"`{model.name}` can't be fitted to participant {person.id}: {obstacle}. Exclude them, "
@@ -92,7 +92,7 @@ class GlmExport:
             for key, row in zip(keys, Fitter(family, subject).fit(model).latents, strict=True)
         }
 
-    def _session(self, design: Design, acquisition: Acquisition, variables: Variables) -> Session:
+    def _session(self, design: GlmDesign, acquisition: Acquisition, variables: Variables) -> RunDesign:
         journal, clock = acquisition.journal, acquisition.clock
         shifted: list[Event] = [
             event._replace(
@@ -101,11 +101,11 @@ class GlmExport:
             )
             for event in events(journal, clock)
         ]
-        return Session(
+        return RunDesign(
             acquisition.stem.name, shifted, regressors(design, shifted, clock.tr, volumes_seen(journal, clock))
         )
 
-    def _design_files(self, task: Task, name: str, by_home: dict[Path, list[Session]]) -> Files:
+    def _design_files(self, task: Task, name: str, by_home: dict[Path, list[RunDesign]]) -> Files:
         """Every participant gets every regressor's file, so that one template fits them all."""
         design, family = DESIGNS[task.name][name], family_of(task)
         names = sorted({each.name for own in by_home.values() for session in own for each in session.regressors})

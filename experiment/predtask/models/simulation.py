@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from predtask.design.plan import PlannedTrial
+from predtask.design.base import PlannedTrial
 from predtask.design.protocol import Protocol
 from predtask.errors import Refusal, suggest
 from predtask.models.base import Family, Model, Range, Subject, Values, make_subject

@@ -10,11 +10,11 @@ from markupsafe import Markup
 
 from predtask.analysis.fitting import Results, SubjectFits
 from predtask.errors import count
-from predtask.record.quality import MANY_MISSES
 from predtask.report import bandit, plots, prediction
 from predtask.report.charts import COLORS
 from predtask.report.page import Block, Card, Figure, Section, Table, file_label, html_table, write_page
 from predtask.report.quality import quality_section
+from predtask.scan.quality import MANY_MISSES
 
 KIND_WORDS = {"pilot": " These are runs without a scanner.", "rehearsal": " These are rehearsals or simulations."}
 

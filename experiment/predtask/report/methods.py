@@ -7,7 +7,7 @@ from predtask.analysis.fitting import Results
 from predtask.analysis.paper import FEWEST_FOR_VERDICT
 from predtask.design.protocol import PotRuns, Protocol
 from predtask.errors import count
-from predtask.scenes.look import money
+from predtask.scenes.appearance import money
 
 CHANGED = "[The protocol changed during this study. This describes the first participant's; edit it.]"
 MODEL_NAMES = {

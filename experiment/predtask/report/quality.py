@@ -14,12 +14,12 @@ from predtask.export import glm
 from predtask.export.designs import DESIGNS, default_design, regressors
 from predtask.export.events import Clock, events, protocol_tr, volumes_seen
 from predtask.files.tsv import Row
+from predtask.journal.reading import Journal
 from predtask.models.search import Array
-from predtask.record import quality
-from predtask.record.journal import Journal
-from predtask.record.scan import scan_of
 from predtask.report.charts import COLORS, Panel, grid
 from predtask.report.page import Block, Card, Figure, Section, Table, data_url, file_label
+from predtask.scan import quality
+from predtask.scan.account import scan_of
 
 LARGE_STUDY = 40  # above this, the table of all parts is left to its file
 

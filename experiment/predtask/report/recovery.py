@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from predtask.models.learners import FLEXIBLE
-from predtask.planning.power import verdict_power
-from predtask.planning.recovery import Laboratory, Population, confusion, parameter_recovery
+from predtask.power.recovery import Population, SimulatedStudy, confusion, parameter_recovery
+from predtask.power.verdict import verdict_power
 from predtask.report import plots
 from predtask.report.charts import COLORS
 from predtask.report.page import Block, Section, Table, number, write_page
@@ -17,7 +17,7 @@ RECOVERABLE = 0.7
 
 
 def write_recovery(
-    laboratory: Laboratory,
+    simulated_study: SimulatedStudy,
     everyone: Mapping[str, Population],
     names: Sequence[str],
     people: int,
@@ -27,10 +27,10 @@ def write_recovery(
     chosen = {name: everyone[name] for name in names}
     models = [population.model for population in chosen.values()]
     fits = pd.concat(
-        [laboratory.fits(population, people, models, f"Simulating {name}") for name, population in chosen.items()]
+        [simulated_study.fits(population, people, models, f"Simulating {name}") for name, population in chosen.items()]
     )
     # The verdict exists wherever its model does.
-    power = _power(verdict_power(laboratory, everyone, pool), pool) if pool and FLEXIBLE.name in everyone else []
+    power = _power(verdict_power(simulated_study, everyone, pool), pool) if pool and FLEXIBLE.name in everyone else []
     sources = pd.DataFrame(
         [{"model": name, "drawn_from": population.describe()} for name, population in chosen.items()]
     )
@@ -43,8 +43,10 @@ def write_recovery(
             [Table("populations", sources, "Ranges are uniform."), Table("simulated_fits", fits, shown=False)],
         ),
     ]
-    subtitle = f"{people} simulated participants of each model, on {len(laboratory.plans)} of this study's schedules."
-    return write_page(folder, f"The {laboratory.task.name} task: what its design can recover", subtitle, sections)
+    subtitle = (
+        f"{people} simulated participants of each model, on {len(simulated_study.designs)} of this study's schedules."
+    )
+    return write_page(folder, f"The {simulated_study.task.name} task: what its design can recover", subtitle, sections)
 
 
 def _parameters(chosen: Mapping[str, Population], fits: pd.DataFrame) -> list[Block]:

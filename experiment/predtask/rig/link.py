@@ -9,8 +9,8 @@ from collections.abc import Callable
 import serial
 
 from predtask.errors import Refusal
-from predtask.rig.boxes import Decoder
 from predtask.rig.settings import ScannerLink
+from predtask.rig.trigger_boxes import Decoder
 from predtask.tasks.base import Input
 
 READ_TIMEOUT = 0.1

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from predtask.errors import suggest
 from predtask.files.settings import Settings, load
-from predtask.rig.boxes import PRESETS
+from predtask.rig.trigger_boxes import PRESETS
 from predtask.study import Study, named_file
 
 Pixels = Annotated[int, Field(ge=200, le=16384)]

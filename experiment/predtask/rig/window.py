@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from predtask.errors import Refusal
-from predtask.rig.boxes import character_signal
 from predtask.rig.settings import Rig
-from predtask.scenes.look import Theme
+from predtask.rig.trigger_boxes import character_signal
+from predtask.scenes.appearance import Theme
 from predtask.scenes.paint import Painter
 from predtask.scenes.shapes import Box, Layer, Scene
 from predtask.tasks.base import Input

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw, ImageFont
 
 from predtask.errors import Refusal
-from predtask.scenes.look import Theme
+from predtask.scenes.appearance import Theme
 from predtask.scenes.shapes import Box, Layer, Scene, Text
 
 LINE_SPACING = 1.35

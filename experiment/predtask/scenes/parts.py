@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from predtask.scenes.look import Theme
+from predtask.scenes.appearance import Theme
 from predtask.scenes.shapes import Box, Layer, Text
 
 SCALE_HEIGHT = 0.76

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from predtask.design.bandit import ARMS, BanditPlan, schedule
+from predtask.design.bandit import ARMS, PlannedChoice, schedule
 from predtask.design.protocol import Protocol
 from predtask.files.tsv import Row
-from predtask.scenes.look import Look, fill
+from predtask.scenes.appearance import Appearance, fill
 from predtask.scenes.shapes import Box, Layer, Scene, Text, flattened, placed
 from predtask.tasks.base import Input, Task, Trial, View
 
@@ -18,10 +18,10 @@ SPIN_FRAMES = 6
 SPIN_RATE = 18  # frames a second
 
 
-class BanditTrial(Trial[BanditPlan]):
+class BanditTrial(Trial[PlannedChoice]):
     asks = "options"
 
-    def __init__(self, plan: BanditPlan, protocol: Protocol) -> None:
+    def __init__(self, plan: PlannedChoice, protocol: Protocol) -> None:
         super().__init__(plan, protocol)
         self._position = MIDDLE
 
@@ -64,9 +64,9 @@ def _x(arm: int) -> float:
 
 
 class BanditView(View):
-    def __init__(self, look: Look, protocol: Protocol) -> None:
-        super().__init__(look, protocol)
-        colors = look.theme.colors
+    def __init__(self, appearance: Appearance, protocol: Protocol) -> None:
+        super().__init__(appearance, protocol)
+        colors = appearance.theme.colors
         self._machines = Layer(shape for arm in ARMS for shape in self._machine(arm, colors.machines[arm - 1]))
         self._frames = {
             (arm, chosen): Layer([Box(_x(arm), 0, 0.262, 0.362, colors.confirmed if chosen else colors.marker, 0.034)])
@@ -80,19 +80,19 @@ class BanditView(View):
         self._miss = Layer([Text("X", 0, 0, 0.25, colors.control, bold=True)])
 
     def _machine(self, arm: int, color: str) -> list[Box | Text]:
-        dark, x = self.look.theme.colors.background, _x(arm)
+        dark, x = self.appearance.theme.colors.background, _x(arm)
         body = [Box(x, 0, 0.242, 0.342, dark, 0.026), Box(x, 0, 0.23, 0.33, color, 0.02)]
         return [*body, Box(x, 0.045, 0.18, 0.15, dark, 0.01), Text(str(arm), x, -0.095, 0.05, dark, bold=True)]
 
     def _reel(self, arm: int, frame: int) -> Layer:
         """Three columns of bars that roll downwards."""
-        color = self.look.theme.colors.scale
+        color = self.appearance.theme.colors.scale
         steps = [
             (column, ((frame + 2 * column) / SPIN_FRAMES + bar / 2) % 1) for column in (-1, 0, 1) for bar in (0, 1)
         ]
         return Layer(Box(_x(arm) + 0.054 * column, 0.105 - 0.14 * step, 0.04, 0.016, color) for column, step in steps)
 
-    def layers(self, plans: Sequence[BanditPlan]) -> Iterable[Layer]:
+    def layers(self, plans: Sequence[PlannedChoice]) -> Iterable[Layer]:
         yield from (self.cross, self._machines, self._miss, *self._frames.values(), *self._reels.values())
         yield from (self._points(arm, getattr(plan, f"reward_{arm}")) for plan in plans for arm in ARMS)
 
@@ -116,14 +116,14 @@ class BanditView(View):
         return {name: (Layer(placed(flattened(scene), 0, 0, 0.58)),) for name, scene in scenes.items()}
 
     def closing_words(self, trials: list[Row]) -> str:
-        return fill(self.look.texts.words.bandit_result, points=sum(trial["reward"] or 0 for trial in trials))
+        return fill(self.appearance.texts.words.bandit_result, points=sum(trial["reward"] or 0 for trial in trials))
 
 
 BANDIT = Task(
     name="bandit",
     schedule=schedule,
     runs=lambda protocol: protocol.bandit.runs,
-    plan_type=BanditPlan,
+    plan_type=PlannedChoice,
     trial_type=BanditTrial,
     view_type=BanditView,
     schedule_columns=(

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from predtask.design.plan import Plan, PlannedTrial
+from predtask.design.base import Design, PlannedTrial
 from predtask.design.protocol import Protocol
 from predtask.files.tsv import Row
 from predtask.scenes import parts
-from predtask.scenes.look import Look
+from predtask.scenes.appearance import Appearance
 from predtask.scenes.shapes import Layer, Scene
 
 P = TypeVar("P", bound=PlannedTrial)
@@ -67,9 +67,9 @@ class Trial(ABC, Generic[P]):
 class View(ABC):
     """How a task's trials look."""
 
-    def __init__(self, look: Look, protocol: Protocol) -> None:
-        self.look, self.protocol = look, protocol
-        self.cross = parts.cross(look.theme)
+    def __init__(self, appearance: Appearance, protocol: Protocol) -> None:
+        self.appearance, self.protocol = appearance, protocol
+        self.cross = parts.cross(appearance.theme)
 
     @abstractmethod
     def layers(self, plans: Sequence[Any]) -> Iterable[Layer]:
@@ -91,7 +91,7 @@ class View(ABC):
 @dataclass(frozen=True)
 class Task:
     name: str
-    schedule: Callable[[Plan], Sequence[Sequence[PlannedTrial]]]
+    schedule: Callable[[Design], Sequence[Sequence[PlannedTrial]]]
     runs: Callable[[Protocol], int]
     plan_type: type[PlannedTrial]
     trial_type: type[Trial[Any]]

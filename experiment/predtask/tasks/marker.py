@@ -3,12 +3,12 @@
 import math
 from typing import TypeVar
 
-from predtask.design.motor import MotorPlan
-from predtask.design.prediction import PredictionPlan
+from predtask.design.motor import PlannedTarget
+from predtask.design.prediction import PlannedPrediction
 from predtask.design.protocol import Protocol
 from predtask.tasks.base import Input, Trial
 
-P = TypeVar("P", bound=MotorPlan | PredictionPlan)
+P = TypeVar("P", bound=PlannedTarget | PlannedPrediction)
 
 
 class MarkerTrial(Trial[P]):

@@ -4,17 +4,17 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from statistics import fmean
 
-from predtask.design.motor import MotorPlan, schedule
+from predtask.design.motor import PlannedTarget, schedule
 from predtask.design.protocol import Protocol
 from predtask.files.tsv import Row
 from predtask.scenes import parts
-from predtask.scenes.look import Look, fill
+from predtask.scenes.appearance import Appearance, fill
 from predtask.scenes.shapes import Layer, Scene, Text
 from predtask.tasks.base import Task, View
 from predtask.tasks.marker import MarkerTrial
 
 
-class MotorTrial(MarkerTrial[MotorPlan]):
+class MotorTrial(MarkerTrial[PlannedTarget]):
     def phases(self) -> dict[str, float]:
         return {
             "fixation": self.plan.fixation_onset,
@@ -29,14 +29,14 @@ class MotorTrial(MarkerTrial[MotorPlan]):
 
 
 class MotorView(View):
-    def __init__(self, look: Look, protocol: Protocol) -> None:
-        super().__init__(look, protocol)
-        self._scale = parts.Scale(look.theme, protocol.scale)
-        self._too_slow = parts.message(look.theme, look.texts.words.too_slow, 0.06)
-        color = look.theme.colors.target
+    def __init__(self, appearance: Appearance, protocol: Protocol) -> None:
+        super().__init__(appearance, protocol)
+        self._scale = parts.Scale(appearance.theme, protocol.scale)
+        self._too_slow = parts.message(appearance.theme, appearance.texts.words.too_slow, 0.06)
+        color = appearance.theme.colors.target
         self._target = cache(lambda value: Layer([Text(str(value), 0, 0.435, 0.06, color, bold=True)]))
 
-    def layers(self, plans: Sequence[MotorPlan]) -> Iterable[Layer]:
+    def layers(self, plans: Sequence[PlannedTarget]) -> Iterable[Layer]:
         yield from (self.cross, self._too_slow, self._scale.track, *self._scale.markers())
         yield from (self._target(plan.target) for plan in plans)
 
@@ -55,7 +55,7 @@ class MotorView(View):
     def closing_words(self, trials: list[Row]) -> str:
         answered = [trial for trial in trials if trial["response"] is not None]
         return fill(
-            self.look.texts.words.motor_result,
+            self.appearance.texts.words.motor_result,
             hits=sum(trial["error"] == 0 for trial in answered),
             trials=len(trials),
             error=f"{fmean(abs(trial['error']) for trial in answered):.1f}" if answered else "-",
@@ -67,7 +67,7 @@ MOTOR = Task(
     name="motor",
     schedule=schedule,
     runs=lambda _: 1,
-    plan_type=MotorPlan,
+    plan_type=PlannedTarget,
     trial_type=MotorTrial,
     view_type=MotorView,
     schedule_columns=("run", "trial", "target", "start", "scale_onset", "outcome_onset"),

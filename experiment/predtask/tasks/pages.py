@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from predtask.design.protocol import Protocol
 from predtask.errors import Refusal, suggest
-from predtask.scenes.look import Look, Page, Theme
+from predtask.scenes.appearance import Appearance, Page, Theme
 from predtask.scenes.shapes import Box, Layer, Scene, Text, flattened, placed
 from predtask.tasks.base import Input, Task, View
 
@@ -80,13 +80,13 @@ class Menu:
         self.opened = min(self.opened, time)
 
 
-def instruction_pages(task: Task, look: Look, protocol: Protocol) -> list[Layer]:
-    view, pages = task.view_type(look, protocol), look.texts.pages.get(task.name, ())
+def instruction_pages(task: Task, appearance: Appearance, protocol: Protocol) -> list[Layer]:
+    view, pages = task.view_type(appearance, protocol), appearance.texts.pages.get(task.name, ())
     return [_instruction_page(view, page, number, len(pages)) for number, page in enumerate(pages, start=1)]
 
 
 def _instruction_page(view: View, page: Page, number: int, total: int) -> Layer:
-    colors = view.look.theme.colors
+    colors = view.appearance.theme.colors
     shapes: list[Box | Text] = [
         Text(page.title, 0, 0.42, 0.052, colors.text, within=(1.2, 0.1), bold=True),
         Text(f"{number} / {total}", 0.61, -0.435, 0.026, colors.scale, "right"),

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal
 
 from predtask.design.draws import Draws
-from predtask.design.prediction import PredictionPlan
+from predtask.design.prediction import PlannedPrediction
 from predtask.design.protocol import Payment
 from predtask.files.tsv import Row
 
 CENT = Decimal("0.01")
 
 
-def payoff(prediction: int | None, trial: PredictionPlan, payment: Payment) -> Decimal:
+def payoff(prediction: int | None, trial: PlannedPrediction, payment: Payment) -> Decimal:
     if prediction is None:
         amount = Decimal(0)
     elif trial.control:
@@ -21,7 +21,7 @@ def payoff(prediction: int | None, trial: PredictionPlan, payment: Payment) -> D
     return amount.quantize(CENT, ROUND_HALF_UP)
 
 
-def control_payoff(prediction: int, trial: PredictionPlan, payment: Payment) -> Decimal:
+def control_payoff(prediction: int, trial: PlannedPrediction, payment: Payment) -> Decimal:
     """Pay by the distance from the pot's mean, in SDs; the narrowest band that holds it wins."""
     distance = abs(prediction - trial.ev) / trial.sd
     bands = sorted(payment.control_bands, key=lambda band: band.within)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from predtask.design.plan import PlannedTrial
+from predtask.design.base import PlannedTrial
 from predtask.design.protocol import Protocol
 from predtask.files.tsv import Row
 from predtask.tasks.base import Input, Task, Trial

@@ -4,18 +4,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from predtask.design.prediction import PredictionPlan, schedule
+from predtask.design.prediction import PlannedPrediction, schedule
 from predtask.design.protocol import Protocol
 from predtask.files.tsv import Row
 from predtask.scenes import parts
-from predtask.scenes.look import Look
+from predtask.scenes.appearance import Appearance
 from predtask.scenes.shapes import Layer, Scene, placed
 from predtask.tasks.base import Task, View
 from predtask.tasks.marker import MarkerTrial
 from predtask.tasks.payment import payoff
 
 
-class PredictionTrial(MarkerTrial[PredictionPlan]):
+class PredictionTrial(MarkerTrial[PlannedPrediction]):
     def phases(self) -> dict[str, float]:
         plan = self.plan
         return {
@@ -39,13 +39,13 @@ class PredictionTrial(MarkerTrial[PredictionPlan]):
 
 
 class PredictionView(View):
-    def __init__(self, look: Look, protocol: Protocol) -> None:
-        super().__init__(look, protocol)
-        self._scale = parts.Scale(look.theme, protocol.scale)
-        self._cues = {name: parts.cue(look.theme, pot.cue) for name, pot in protocol.pots.items()}
-        self._too_slow = parts.message(look.theme, look.texts.words.too_slow, 0.06)
+    def __init__(self, appearance: Appearance, protocol: Protocol) -> None:
+        super().__init__(appearance, protocol)
+        self._scale = parts.Scale(appearance.theme, protocol.scale)
+        self._cues = {name: parts.cue(appearance.theme, pot.cue) for name, pot in protocol.pots.items()}
+        self._too_slow = parts.message(appearance.theme, appearance.texts.words.too_slow, 0.06)
 
-    def layers(self, plans: Sequence[PredictionPlan]) -> Iterable[Layer]:
+    def layers(self, plans: Sequence[PlannedPrediction]) -> Iterable[Layer]:
         yield from (self.cross, self._too_slow, self._scale.track, *self._scale.markers())
         for plan in plans:
             yield from (self._cues[plan.pot], self._scale.reward(plan.reward, plan.control))
@@ -82,7 +82,11 @@ class PredictionView(View):
     def _cue_row(self, spacings: list[float]) -> Scene:
         step = min(0.2, 0.6 / len(spacings))
         return tuple(
-            Layer(placed(parts.cue(self.look.theme, spacing), (index - (len(spacings) - 1) / 2) * step, 0, step * 7.5))
+            Layer(
+                placed(
+                    parts.cue(self.appearance.theme, spacing), (index - (len(spacings) - 1) / 2) * step, 0, step * 7.5
+                )
+            )
             for index, spacing in enumerate(spacings)
         )
 
@@ -92,7 +96,7 @@ PREDICTION = Task(
     name="prediction",
     schedule=schedule,
     runs=lambda protocol: len(protocol.pairs["prediction"][0]),
-    plan_type=PredictionPlan,
+    plan_type=PlannedPrediction,
     trial_type=PredictionTrial,
     view_type=PredictionView,
     schedule_columns=("run", "trial", "block", "pot", "sd", "ev", "reward", "control", "start", *_ONSETS),

@@ -1,0 +1,1 @@
+"""Testing the rig before the participant arrives."""

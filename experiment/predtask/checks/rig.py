@@ -1,0 +1,262 @@
+"""Testing the rig before the participant arrives. Each check gives a result, what it found, and a remedy."""
+
+import math
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from predtask.design.optimized import load_optimized
+from predtask.design.protocol import load_protocol
+from predtask.errors import Refusal, count, say
+from predtask.journal.writer import sync
+from predtask.rig.settings import Rig, load_rig
+from predtask.scan.pulses import PulseAligner
+from predtask.scan.quality import WRONG_TR
+from predtask.scenes import parts
+from predtask.scenes.appearance import Appearance, Theme, load_appearance
+from predtask.scenes.shapes import Box, Layer, Text
+from predtask.study import DEFAULTS, Study
+from predtask.tasks import TASKS
+from predtask.tasks.base import Input
+from predtask.tasks.pages import Still, instruction_pages
+from predtask.visit.open_rig import OpenRig
+from predtask.visit.setup import check_space, nearest_folder
+
+OK, WARNING, FAILED, SKIPPED = "ok", "warning", "FAILED", "skipped"
+SLOTS = 24
+VOLUMES = 6
+FRAME_TEST = 3.0
+MOST_DROPPED = 0.02
+SLOW_DISK = 0.5
+MOST_LATENCY_MS = 2
+MOST_ACCELERATION = 1.3
+PATIENCE = 60  # seconds for each thing that the operator is asked to do
+
+
+class Result(NamedTuple):
+    check: str
+    result: str
+    found: str
+    remedy: str | None = None
+
+
+def judged(check: str, good: bool, found: str, remedy: str, otherwise: str = FAILED) -> Result:
+    return Result(check, OK, found) if good else Result(check, otherwise, found, remedy)
+
+
+def attempted(check: str, action: Callable[[], object], found: str) -> Result:
+    """A refusal's first sentence is the cause, and the rest its remedy."""
+    try:
+        action()
+    except Refusal as refusal:
+        cause, _, remedy = str(refusal).partition(". ")
+        return Result(check, FAILED, cause, remedy or None)
+    return Result(check, OK, found)
+
+
+def study_or_default(study: Study) -> tuple[float, Appearance]:
+    """The TR and the appearance. Broken conditions are one failed check, and no reason to skip the others."""
+    try:
+        protocol = load_protocol(study.conditions)
+        return protocol.scanner.tr, load_appearance(study, protocol, study.site.theme, study.site.language)
+    except Refusal:
+        if study.folder == DEFAULTS:
+            raise
+        return study_or_default(Study(DEFAULTS))
+
+
+def check_rig(study: Study, rig_name: str | None, data: Path, *, wait: float, attended: bool) -> list[Result]:
+    rig = load_rig(study, rig_name or study.site.rig or "desk")
+    results = [
+        attempted("conditions", lambda: _conditions(study), f"schedules for {SLOTS} slots, texts and theme"),
+        _disk(data),
+    ]
+    tr, appearance = study_or_default(study)
+    with OpenRig(rig, appearance) as opened:
+        port = Result("port", SKIPPED, "this rig has no serial port")
+        if rig.scanner.source in ("serial", "emulated"):
+            port = attempted("port", opened.connect, f"{rig.scanner.port or 'the emulated line'} is open")
+        screen = attempted("screen", opened.check_screen, "")
+        if screen.result == OK:
+            opened.open_window()
+            screen = screen._replace(
+                found="screen {}, {} x {} pixels".format(rig.display.screen, *opened.window.painter.size)
+            )
+        results += [port, usb_latency(rig), screen]
+        if screen.result == OK:
+            results += _frames(opened)
+            unattended = [
+                Result(name, SKIPPED, "it needs a person; leave out --yes") for name in ("test card", "trackball")
+            ]
+            results += [_test_card(opened), *_trackball(opened)] if attended else unattended
+        if rig.scanner.source == "none":
+            results.append(Result("pulses", SKIPPED, "this rig has no scanner", "Give --rig to test one."))
+        elif FAILED in (port.result, screen.result):
+            results.append(Result("pulses", SKIPPED, "they need the port and the screen"))
+        else:
+            results.append(_pulses(opened, tr, wait))
+    return results
+
+
+def _conditions(study: Study) -> None:
+    protocol, optimized = load_protocol(study.conditions), load_optimized(study.conditions)
+    appearance = load_appearance(study, protocol, study.site.theme, study.site.language)
+    for task in TASKS.values():
+        instruction_pages(task, appearance, protocol)
+        for slot in range(1, SLOTS + 1):
+            task.schedule(optimized.design(protocol, slot))
+
+
+def _disk(data: Path) -> Result:
+    space = attempted("disk", lambda: check_space(data), "")
+    if space.result != OK:
+        return space
+    try:
+        with tempfile.TemporaryFile(dir=nearest_folder(data), buffering=0) as file:
+            began = time.perf_counter()
+            file.write(os.urandom(4096))
+            sync(file.fileno())
+            took = time.perf_counter() - began
+    except OSError as error:
+        return Result(
+            "disk", FAILED, f"{data} can't be written: {error.strerror}", "Mend its permissions, or give --data."
+        )
+    found = f"{check_space(data) / 2**30:.1f} GB free; a synced write took {took * 1000:.0f} ms"
+    return judged("disk", took < SLOW_DISK, found, "Record on a local disk, and copy the data afterwards.", WARNING)
+
+
+def usb_latency(rig: Rig, devices: Path = Path("/sys/bus/usb-serial/devices")) -> Result:
+    name = "USB latency"
+    if rig.scanner.source != "serial":
+        return Result(name, SKIPPED, "this rig has no serial adapter")
+    if sys.platform != "linux":
+        remedy = (
+            "For an FTDI adapter, set its Latency Timer to 1 ms (Windows: Device Manager, Port Settings, Advanced)."
+        )
+        return Result(name, WARNING, "it can't be read on this system", remedy)
+    timer = devices / Path(str(rig.scanner.port)).resolve().name / "latency_timer"
+    if not timer.exists():
+        return Result(name, SKIPPED, "this port has no latency timer")
+    held = int(timer.read_text())
+    return judged(
+        name, held <= MOST_LATENCY_MS, f"the adapter holds bytes for up to {held} ms", f"Run: echo 1 | sudo tee {timer}"
+    )
+
+
+def gather(
+    opened: OpenRig, text: str, seconds: float, enough: Callable[[list[Input]], bool] = lambda _: False
+) -> list[Input]:
+    """Show a message, and collect the input until there is enough or the time is up."""
+    events: list[Input] = []
+
+    def over(elapsed: float, inputs: Sequence[Input]) -> bool:
+        events.extend(event for event in inputs if event.time >= began)
+        return elapsed >= seconds or enough(events)
+
+    still = Still((parts.message(opened.appearance.theme, text),), over)
+    opened.prepare(still)
+    opened.start_afresh()
+    began = opened.window.now()
+    opened.play(still)
+    return events
+
+
+def _frames(opened: OpenRig) -> Iterator[Result]:
+    pacer = opened.loop.pacer
+    found = (
+        f"{1 / pacer.period:.1f} Hz"
+        if pacer.synced
+        else "flips don't wait for the screen, so predtask paces itself at 60 Hz"
+    )
+    yield judged("refresh rate", pacer.synced, found, "Turn on vertical sync in the graphics driver.", WARNING)
+    dropped = sum(
+        event.value for event in gather(opened, "Measuring the frames", FRAME_TEST) if event.kind == "dropped"
+    )
+    frames = round(FRAME_TEST / pacer.period)
+    remedy = "Close other programs, plug in the power, and extend the desktop rather than cloning it."
+    yield judged(
+        "dropped frames",
+        dropped <= MOST_DROPPED * frames,
+        f"{dropped} of {frames}",
+        remedy,
+        FAILED if pacer.synced else WARNING,
+    )
+
+
+def _card(theme: Theme) -> Layer:
+    color = theme.colors.text
+    frame = [Box(0, 0, 1.3, 0.98, theme.colors.error_bar), Box(0, 0, 1.28, 0.96, theme.colors.background)]
+    words = [("TOP", 0, 0.42), ("BOTTOM", 0, -0.42), ("LEFT", -0.53, 0), ("RIGHT", 0.53, 0)]
+    middle = Text("Does this read normally?\nIs the whole frame in view?", 0, 0.2, 0.05, color)
+    return Layer(
+        [*frame, *(Text(word, x, y, 0.045, color, bold=True) for word, x, y in words), middle, *parts.cross(theme)]
+    )
+
+
+def _test_card(opened: OpenRig) -> Result:
+    question = (
+        "From the participant's place: does the card read normally, with TOP at the top and the whole frame in view?"
+    )
+    good = opened.ask_operator(question, _card(opened.appearance.theme))
+    remedy = "For backward text change `display.mirror`; for a cut frame lower `display.zoom` or set `display.offset`."
+    return judged("test card", good, f"judged by the operator, with mirror = {opened.rig.display.mirror}", remedy)
+
+
+def _trackball(opened: OpenRig) -> Iterator[Result]:
+    def roll(text: str) -> tuple[float, int | None]:
+        """How far the marker would move, and which button ended it."""
+        say(text)
+        events = gather(opened, text, PATIENCE, lambda events: any(event.kind == "click" for event in events))
+        return sum(event.y for event in events), next((event.value for event in events if event.kind == "click"), None)
+
+    say("Every mouse on this computer moves the marker. Keep your hands off your own, now and during the runs.")
+    slow, first = roll("Roll the trackball UP by half a turn, slowly. Then press its LEFT button.")
+    remedy = "Change the sign of `pointer.gain`." if slow else "Plug the trackball in, and put its box in mouse mode."
+    yield judged("trackball direction", slow > 0, f"half a turn up moved the marker by {slow:+.0f} points", remedy)
+    fast, second = roll("Roll it UP by half a turn again, quickly. Then press its RIGHT button.")
+    working = len({first, second} - {None})
+    yield judged(
+        "trackball buttons",
+        working == 2,
+        f"{count(working, 'different button')} answered",
+        "Check its cable and its box's mode.",
+    )
+    ratio = abs(fast / slow) if slow else math.nan
+    remedy = "Turn pointer acceleration off in the system's mouse settings (Windows: Enhance pointer precision)."
+    steady = 1 / MOST_ACCELERATION < ratio < MOST_ACCELERATION
+    yield judged("trackball acceleration", steady, f"a quick roll went {ratio:.2f} times as far as a slow one", remedy)
+
+
+def _pulses(opened: OpenRig, tr: float, wait: float) -> Result:
+    link = opened.rig.scanner
+    say(f"Start the scanner. Listening for up to {wait:g} s.")
+
+    def enough(events: list[Input]) -> bool:
+        return sum(event.kind == "pulse" for event in events) >= VOLUMES * link.pulses_per_volume
+
+    with opened.emulated_scan(tr, VOLUMES + 1):
+        times = [
+            event.time for event in gather(opened, "Listening for the scanner", wait, enough) if event.kind == "pulse"
+        ]
+    account = PulseAligner(tr, link.pulses_per_volume).account([time - times[0] for time in times], 0, 0)
+    if account.beat is None:
+        remedy = "Start the scanner and check the cable. `predtask check --listen` says what does arrive."
+        return Result("pulses", FAILED, f"{count(len(times), 'pulse')} came, with no steady beat", remedy)
+    heard = account.with_status("ok")
+    faults = len(account.with_status("extra")) + (heard[-1].volume or 0) - len(heard)
+    found = f"one every {account.beat:.4f} s, and the protocol's TR is {tr:g} s; {faults} lost or extra"
+    if abs(account.beat / tr - 1) > WRONG_TR:
+        slices = round(tr / account.beat) * link.pulses_per_volume
+        hint = (
+            f" If it pulses on each slice, set `pulses_per_volume = {slices}`."
+            if slices > link.pulses_per_volume
+            else ""
+        )
+        return Result(
+            "pulses", FAILED, found, f"Choose the right sequence, or correct `scanner.tr` in the protocol.{hint}"
+        )
+    return judged("pulses", not faults, found, "Check the cable and the box's pulse width.")

@@ -1,0 +1,189 @@
+"""Commands that use the rig."""
+
+import contextlib
+import sys
+import threading
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from predtask.cli import common
+from predtask.cli.common import FOLDER, Number, options, rig_option, show_table, study_option
+from predtask.cli.records import details_options
+from predtask.errors import Refusal, say
+
+if TYPE_CHECKING:
+    from predtask.study import Study
+    from predtask.tasks.base import Task
+
+SPEED = Number(0.01, 1000)
+yes_option = click.option("--yes", is_flag=True, help="Skip the instruction pages and the operator's confirmations.")
+session_options = options(
+    common.participant_options,
+    study_option,
+    rig_option,
+    yes_option,
+    click.option("--share-slot", is_flag=True, help="Take a slot although another participant has it."),
+    click.option("--theme", metavar="NAME", help="A file in stimuli/themes/, such as colorblind."),
+    click.option("--language", metavar="NAME", help="A file in stimuli/texts/."),
+    click.option("--simulate", metavar="MODEL", help="Rehearse with a simulated participant."),
+    click.option("--speed", type=SPEED, metavar="X", help="Rehearse with every duration divided by X."),
+    click.option("--trials", type=click.IntRange(1), metavar="N", help="Rehearse only the first N trials of a run."),
+)
+
+
+@click.command()
+@study_option
+def demo(study: "Study") -> None:
+    """Watch a simulated participant play, then fit the models."""
+    from predtask.cli.demo import play_and_fit
+
+    play_and_fit(study)
+
+
+@click.command()
+@click.argument("task", callback=common.as_task)
+@click.option("--run", "number", type=click.IntRange(1), metavar="N", help="By default the first one not yet done.")
+@click.option("--resume", is_flag=True, help="Carry on an interrupted run, with a new time zero.")
+@session_options
+def run(task: "Task", number: int | None, resume: bool, **request: Any) -> None:
+    """Present one run of TASK: motor, practice, prediction or bandit."""
+    from predtask.visit.running import run_once
+    from predtask.visit.setup import Request, VisitSetup
+
+    with VisitSetup(Request(**request)) as visit:
+        run_once(visit, task, number, resume=resume)
+
+
+@click.command()
+@session_options
+@click.option("--skip", "skips", multiple=True, metavar="STEP", help="Leave a step out, such as motor or practice-2.")
+@click.option("--repeat", "repeats", multiple=True, metavar="STEP", help="Do a step again.")
+@click.option("--reason", help="Why a step is skipped or repeated.")
+@click.option("--pilot", is_flag=True, help="Do the scanner runs too, on a rig without a scanner.")
+@click.option("--resume", is_flag=True, expose_value=False, help="Not needed: a visit always carries on.")
+@details_options
+def visit(skips: tuple[str, ...], repeats: tuple[str, ...], reason: str | None, pilot: bool, **given: Any) -> None:
+    """Lead through the whole visit, from wherever it stands."""
+    from predtask.register.status import DETAILS
+    from predtask.visit.machine import Visit
+    from predtask.visit.setup import Request, VisitSetup
+
+    details = {name: value for name in DETAILS if (value := given.pop(name)) is not None}
+    with VisitSetup(Request(**given)) as visit:
+        guide = Visit(visit, pilot=pilot)
+        guide.lead(guide.marks(skips, repeats, reason), details)
+
+
+@click.command()
+@study_option
+@rig_option
+@common.data_option
+@click.option("--yes", is_flag=True, help="Skip the checks that need a person.")
+@click.option("--wait", type=Number(0, 600), default=30, show_default=True, help="Seconds to wait for pulses.")
+@click.option("--listen", is_flag=True, help="Only listen, to the port or else the keyboard, and name the pulse.")
+@click.option("--port", help="With --listen: the port, in place of the rig's.")
+@click.option("--baud", type=click.IntRange(1), help="With --listen: the baud rate, in place of the rig's.")
+def check(study: "Study", rig: str | None, data: Path | None, yes: bool, wait: float, listen: bool, **line: Any) -> int:
+    """Test the rig before the participant arrives."""
+    from predtask.checks import listening
+    from predtask.checks import rig as checks
+
+    if listen:
+        results = [listening.listen(study, rig, wait, **line)]
+    elif any(line.values()):
+        raise Refusal("--port and --baud go with --listen. Add it, or put them in the rig file.")
+    else:
+        results = checks.check_rig(study, rig, data or study.data(), wait=wait, attended=not yes)
+    show_table(checks.Result._fields, [result._asdict() for result in results])
+    return int(any(result.result == checks.FAILED for result in results))
+
+
+def _pulse_numbers(_context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]) -> set[int]:
+    return {number for text in texts for number in common.whole_numbers(text)}
+
+
+@click.command()
+@study_option
+@click.option("--port", help="The serial port to write to; by default a new pseudo-terminal.")
+@click.option(
+    "--rig", metavar="NAME_OR_FILE", help="Send what this rig expects: its pulse, slices and discarded volumes."
+)
+@click.option("--tr", type=Number(0.001, 600), metavar="SECONDS", help="By default the protocol's.")
+@click.option("--speed", type=SPEED, default=1, metavar="X", help="Divide the TR by X.")
+@click.option("--volumes", type=click.IntRange(1), metavar="N", help="By default it goes on until Ctrl-C.")
+@click.option(
+    "--delay", type=Number(0, 3600), help="Start after this many seconds; by default on Enter, in a terminal."
+)
+@click.option("--lose", multiple=True, metavar="N,N", callback=_pulse_numbers, help="Pulses to leave out.")
+@click.option("--double", multiple=True, metavar="N,N", callback=_pulse_numbers, help="Pulses to send twice.")
+def emulate(
+    study: "Study",
+    port: str | None,
+    rig: str | None,
+    tr: float | None,
+    speed: float,
+    volumes: int | None,
+    delay: float | None,
+    **faults: Any,
+) -> None:
+    """Play the scanner on a serial port, or on a new pseudo-terminal."""
+    from predtask.design.protocol import load_protocol
+    from predtask.rig.emulator import PseudoTerminal, play_scanner
+    from predtask.rig.link import open_or_refuse
+    from predtask.rig.settings import load_rig
+    from predtask.rig.trigger_boxes import pulse_bytes
+    from predtask.visit.operator import answer, stop_requests
+
+    link = load_rig(study, rig or "emulated").scanner
+    tr = (tr or load_protocol(study.conditions).scanner.tr) / speed
+    pulses = volumes and (volumes + link.discard) * link.pulses_per_volume
+    with contextlib.closing(open_or_refuse(port, link.baud) if port else PseudoTerminal()) as line:
+        print(line.name, flush=True)
+        if delay is None and sys.stdin.isatty():
+            answer("Give that port to a rig, start the run, and press Enter here when it waits for the scanner.")
+        say(f"Scanning at TR {tr:g} s. Ctrl-C stops it.")
+        stop = threading.Event()
+        with stop_requests(lambda _: stop.set()):
+            pulse = pulse_bytes(link.coding, link.pulse)
+            play_scanner(line.write, pulse, tr / link.pulses_per_volume, pulses, stop, delay=delay or 0, **faults)
+            stop.wait(tr)  # closing a pseudo-terminal at once would lose the last pulse
+
+
+@click.command()
+@click.argument("path", metavar="JOURNAL", type=click.Path(dir_okay=False, path_type=Path))
+@study_option
+@click.option("--frames", type=FOLDER, help="Save a picture of each screen here, and open no window.")
+@click.option("--speed", type=SPEED, default=1, metavar="X")
+def replay(path: Path, study: "Study", frames: Path | None, speed: float) -> None:
+    """Show a recorded run again, as the participant saw it."""
+    from predtask.journal.reading import open_entry
+    from predtask.register.people import recorded_design
+    from predtask.runs.replay import Replay
+    from predtask.scenes.appearance import Appearance, load_appearance
+
+    entry = open_entry(path)
+    journal = entry.read() if entry else None
+    if journal is None:
+        raise Refusal(f"{path} holds no run. Give one of the journals in a participant's folder.")
+    if journal.setup.appearance:
+        appearance = Appearance.model_validate(journal.setup.appearance)
+    else:  # a simulated participant, who saw no screen
+        appearance = load_appearance(
+            study, recorded_design(journal.header, journal.setup).protocol, study.site.theme, study.site.language
+        )
+    again = Replay(journal, appearance, speed)
+    if frames:
+        say(f"Saved {again.save_frames(frames)} pictures in {frames}")
+        return
+    from predtask.rig.settings import Rig
+    from predtask.visit.open_rig import OpenRig
+
+    with OpenRig(Rig(), appearance) as rig:
+        rig.check_screen()
+        rig.open_window()
+        rig.show(again)
+
+
+COMMANDS = [demo, run, visit, check, emulate, replay]

@@ -1,0 +1,82 @@
+"""The searched schedules that `optimize` stores in a study. They are checked against every rule before each use."""
+
+import hashlib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic_core import from_json
+
+from predtask.design.base import Design, OptimizedSchedule
+from predtask.design.orders import Twins
+from predtask.design.prediction import jitter_limits
+from predtask.design.protocol import Protocol
+from predtask.errors import Refusal
+from predtask.files.settings import Settings, validate
+from predtask.files.text import MB, read_text
+
+FILE = "schedules.json"
+LIMIT = 16 * MB
+REMEDY = "Run `predtask optimize` again, or delete the file to use random schedules."
+# Named one by one, so that a setting which a later version adds leaves stored schedules valid.
+FINGERPRINTED: dict[str, Any] = {
+    "seed": True,
+    "scale": True,
+    "scanner": {"tr", "tail"},
+    "trial": {"cue", "response", "outcome"},
+    "order": {"outliers", "max_correlation"},
+    "prediction": {"fixation", "delay", "control_share", "counterbalance_runs", "volumes"},
+    "pots": {"__all__": {"name", "sd", "ev", "cue", "blocks", "rewards"}},
+    "pairs": True,
+}
+
+
+def fingerprint(protocol: Protocol) -> str:
+    """Of all that a prediction schedule depends on."""
+    return hashlib.sha256(protocol.model_dump_json(include=FINGERPRINTED).encode()).hexdigest()[:16]
+
+
+class OptimizedSchedules(Settings):
+    format: Literal[1] = 1
+    protocol: str = ""
+    slots: dict[int, OptimizedSchedule] = {}  # noqa: RUF012
+
+    def design(self, protocol: Protocol, slot: int) -> Design:
+        design = Design(protocol, slot, self.slots.get(slot))
+        if design.optimized and self.protocol != fingerprint(protocol):
+            raise Refusal(f"conditions/{FILE} was made for another protocol than the present one. {REMEDY}")
+        if design.optimized and not _is_legal(design, design.optimized):
+            raise Refusal(f"conditions/{FILE}: the schedule of slot {slot} breaks the protocol's rules. {REMEDY}")
+        return design
+
+
+def _is_legal(design: Design, optimized: OptimizedSchedule) -> bool:
+    twins = Twins.of(design, "prediction")
+    layout = twins.layouts[design.slot]
+    orders = {pot: list(rewards) for pot, rewards in optimized.orders.items()}
+    pots = {place.pot: list(design.protocol.pots[place.pot].rewards) for run in layout for place in run}
+    if {pot: sorted(rewards) for pot, rewards in orders.items()} != pots or len(optimized.jitters) != len(layout):
+        return False
+    for run, jitters in zip(layout, optimized.jitters, strict=True):
+        spans, budget = jitter_limits(design.protocol, "prediction", len(run))
+        if len(jitters) != len(spans) or sum(jitters) > budget:
+            return False
+        if not all(low <= jitter <= high for jitter, (low, high) in zip(jitters, spans, strict=True)):
+            return False
+    return not any(twins.broken_in(design.slot, orders, pot) for pot in orders)
+
+
+def load_optimized(conditions: Path) -> OptimizedSchedules:
+    path = conditions / FILE
+    if not path.exists():
+        return OptimizedSchedules()
+    try:
+        return validate(OptimizedSchedules, from_json(read_text(path, LIMIT)), str(path))
+    except ValueError as error:
+        raise Refusal(f"{path} is damaged ({error}). {REMEDY}") from None
+
+
+def save_optimized(conditions: Path, optimized: OptimizedSchedules) -> Path:
+    path = conditions / FILE
+    draft = path.with_suffix(".new")  # so that a crash can't leave half a file
+    draft.write_text(optimized.model_dump_json(), encoding="utf-8")
+    return draft.replace(path)

@@ -1,0 +1,1 @@
+"""The journal on disk: its records, and writing, reading and mending it."""

@@ -1,1 +1,0 @@
-"""Planning a study: what its design can recover, and schedules that tell more."""

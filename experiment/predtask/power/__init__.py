@@ -1,0 +1,1 @@
+"""Planning a study: recovery, power, and the search for schedules."""

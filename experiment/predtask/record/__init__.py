@@ -1,1 +1,0 @@
-"""Journals and notes on disk, and all that is read from them."""

@@ -1,0 +1,1 @@
+"""The register of people: who is who, and who has done what."""

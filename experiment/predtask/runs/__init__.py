@@ -1,0 +1,1 @@
+"""One part of a run, with no device: planning, recording and replaying it."""

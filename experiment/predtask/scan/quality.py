@@ -1,0 +1,140 @@
+"""What went wrong in a part of a run, in plain words. The console, the verdict, `status` and the report all ask
+here.
+"""
+
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from predtask.errors import count
+from predtask.journal.reading import Journal
+from predtask.scan.account import Scan, scan_of
+
+MISSES_IN_A_ROW = 3
+MANY_MISSES = 0.1
+WRONG_TR = 0.02
+DRIFT = 0.001  # clocks differ by less than this; anything more is another TR
+LATE_SHARE = 0.01
+DEFAULT_PERIOD = 1 / 60
+
+
+class QualityFlag(NamedTuple):
+    flag: str  # a few words, for tables
+    text: str
+    serious: bool = True
+
+
+def onset_errors(journal: Journal) -> list[float]:
+    """Measured minus planned, in seconds. A part's first screen can only follow its pulse, so it isn't counted."""
+    return [onset["time"] - onset["planned"] for onset in journal.of("onset")[1:] if onset["planned"] is not None]
+
+
+def dropped_frames(journal: Journal) -> int:
+    return sum(record["frames"] for record in journal.of("dropped"))
+
+
+def misses(journal: Journal) -> int:
+    return sum(trial["rt"] is None for trial in journal.trials)
+
+
+def alerts(journal: Journal) -> Iterator[tuple[object, str]]:
+    """Everything worth telling the operator so far, each with a key that stays the same as the journal grows."""
+    scan = scan_of(journal)
+    if scan.exists:
+        yield from _pulse_alerts(journal, scan)
+    wording = {
+        "link": (
+            "The port is unplugged. Plug it back in; a run that has begun goes on by the clock.",
+            "The port is back.",
+        ),
+        "focus": ("The window lost the focus, so keys and clicks are lost. Click on it.", "The window has the focus."),
+    }
+    for kind, texts in wording.items():
+        for record in journal.of(kind):
+            yield (kind, record["time"]), texts[record["works"]]
+    if dropped := dropped_frames(journal):
+        # Told again each time the count has grown fourfold.
+        yield ("dropped", (dropped.bit_length() + 1) // 2), f"{count(dropped, 'frame')} dropped. Close other programs."
+    for missed, group in groupby(journal.trials, key=lambda trial: trial["rt"] is None):
+        streak = list(group)
+        if missed and len(streak) >= MISSES_IN_A_ROW:
+            key = "misses", streak[0]["trial"], len(streak) // MISSES_IN_A_ROW
+            yield key, f"{len(streak)} misses in a row. Check the participant and the trackball."
+
+
+def _pulse_alerts(journal: Journal, scan: Scan) -> Iterator[tuple[object, str]]:
+    setup = journal.setup
+    if scan.beat_differs(setup.tr, WRONG_TR):
+        yield "tr", f"Wrong TR: pulses come every {scan.beat:.3f} s, not {setup.tr:g} s. Check the sequence."
+    if doubt := scan.doubt():
+        yield "doubt", f"Time zero is in doubt: {doubt}."
+    if scan.stopped:
+        yield "stopped", "The scanner has stopped. The run ends before the next trial, if one is left."
+    previous = "ok"
+    for pulse in scan.account.pulses:
+        if pulse.status == "missing" and previous != "missing" and setup.stop_when_silent:
+            yield ("missing", pulse.volume), f"Lost pulse: none came for volume {pulse.volume}."
+        elif pulse.status == "extra":
+            yield ("extra", pulse.time), f"Extra pulse at {pulse.time:.2f} s. It is not counted as a volume."
+        previous = pulse.status
+
+
+def _failed_during_run(journal: Journal, kind: str) -> bool:
+    """A fault that was mended while the run still waited for the scanner has cost nothing."""
+    return journal.zero is not None and any(
+        not record["works"] and (mended is None or mended["time"] > journal.zero)
+        for record, mended in pairwise([*journal.of(kind), None])
+        if record
+    )
+
+
+def findings(journal: Journal) -> list[QualityFlag]:
+    found = list(_scan_findings(journal))
+    missed, trials = misses(journal), len(journal.trials)
+    if missed > MANY_MISSES * trials:
+        found.append(QualityFlag("many misses", f"{missed} of {trials} trials were missed."))
+    period = journal.setup.display.get("period", DEFAULT_PERIOD)
+    errors = onset_errors(journal)
+    late = sum(abs(error) > period for error in errors)
+    if late > LATE_SHARE * len(errors):
+        text = f"{late} of {len(errors)} screens came over a frame late. Their true onsets are recorded."
+        found.append(QualityFlag("late onsets", text, serious=max(errors) > 0.1))
+    if dropped := dropped_frames(journal):
+        found.append(QualityFlag("dropped frames", f"{count(dropped, 'frame')} dropped.", serious=False))
+    if _failed_during_run(journal, "focus"):
+        found.append(QualityFlag("focus lost", "The window lost the focus, so input may have been lost."))
+    if any(record["error"] for record in journal.of("disk")):
+        found.append(QualityFlag("disk trouble", "The data folder could not be written for a while."))
+    return found
+
+
+def _scan_findings(journal: Journal) -> Iterator[QualityFlag]:
+    scan, setup = scan_of(journal), journal.setup
+    if not scan.exists:
+        return
+    if doubt := scan.doubt():
+        yield QualityFlag("time zero in doubt", f"Time zero is in doubt: {doubt}. Note how many volumes were stored.")
+    if scan.beat_differs(setup.tr, DRIFT):
+        yield QualityFlag("wrong TR", f"Pulses came every {scan.beat:.4f} s, but the protocol's TR is {setup.tr:g} s.")
+    if unscanned := sum(trial["outcome_onset"] > scan.scanned_until for trial in journal.trials):
+        yield QualityFlag("unscanned trials", f"{count(unscanned, 'trial')} came after the scanner had stopped.")
+    if _failed_during_run(journal, "link"):
+        yield QualityFlag("port unplugged", "The port was unplugged for a while; the run went on by the clock.")
+    if setup.stop_when_silent and (lost := len(scan.account.with_status("missing"))):
+        yield QualityFlag("lost pulses", f"{count(lost, 'pulse')} never came. Volumes are counted by the beat.", False)
+    if extra := len(scan.account.with_status("extra")):
+        yield QualityFlag("extra pulses", f"{count(extra, 'extra pulse')} came, and none counts as a volume.", False)
+
+
+def verdict(journal: Journal) -> str:
+    setup, found = journal.setup, findings(journal)
+    figures = f"{journal.next_trial - 1} of {len(setup.trials)} trials done, {misses(journal)} missed"
+    if setup.volumes is not None:
+        figures += f", {len(scan_of(journal).account.with_status('ok'))} of {setup.volumes} volumes"
+    if not journal.completes_run:
+        headline = f"The run was interrupted ({journal.ending or 'the program died'}). Every finished trial is saved"
+    elif any(finding.serious for finding in found):
+        headline = "The run is complete, but needs a look"
+    else:
+        headline = "A good run"
+    return "\n".join([f"{headline}: {figures}.", *(f"  - {finding.text}" for finding in found)])

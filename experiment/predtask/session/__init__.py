@@ -1,1 +1,0 @@
-"""Leading a participant through runs and visits on a rig."""

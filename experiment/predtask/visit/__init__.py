@@ -1,0 +1,1 @@
+"""Leading a participant through a visit, or through one run."""

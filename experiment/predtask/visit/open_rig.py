@@ -1,0 +1,187 @@
+"""The rig, switched on: one window and one scanner link that last for a whole visit."""
+
+import contextlib
+import gc
+import os
+import queue
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+
+from predtask.errors import Interrupted, say
+from predtask.rig.emulator import PseudoTerminal, play_scanner
+from predtask.rig.link import SerialLink
+from predtask.rig.loop import Activity, FrameLoop
+from predtask.rig.settings import Rig
+from predtask.rig.simulated_pointer import Aim, SimulatedPointer
+from predtask.rig.trigger_boxes import pulse_bytes
+from predtask.rig.window import Window, check_screen
+from predtask.scenes import parts
+from predtask.scenes.appearance import Appearance, Question
+from predtask.scenes.paint import check_glyphs
+from predtask.scenes.shapes import Layer
+from predtask.tasks.base import Input
+from predtask.tasks.pages import Menu, Still, message_page, question_page
+from predtask.visit.operator import Terminal, stop_requests
+
+EMULATOR_DELAY = 0.5
+SIMULATED_READING = 1.5
+# A thread that wants the interpreter waits for at most this long. The default of 5 ms would blur a pulse's stamp.
+SWITCH_INTERVAL = 0.0002
+KEY_ANSWERS = {"enter": True, "return": True, "backspace": False}  # no button box sends these
+LINE_ANSWERS = {"": True, "y": True, "yes": True, "n": False, "no": False}
+
+
+class OpenRig(contextlib.ExitStack):
+    def __init__(self, rig: Rig, appearance: Appearance, *, speed: float = 1, simulated: bool = False) -> None:
+        super().__init__()
+        self.rig, self.appearance, self.speed, self.simulated = rig, appearance, speed, simulated
+        self._inputs: queue.SimpleQueue[Input] = queue.SimpleQueue()
+        self._recent_pulses: deque[Input] = deque(maxlen=2)
+        self._faults: dict[str, Input] = {}
+        self._link: SerialLink | None = None
+        self._emulator_line: Callable[[bytes], object] | None = None
+        self.stop_request: str | None = None
+
+    def connect(self) -> None:
+        """Open the scanner's port, if the rig has one."""
+        settings = self.rig.scanner
+        if settings.source not in ("serial", "emulated"):
+            return
+        line = None
+        if settings.source == "emulated" and os.name == "posix":
+            line = self.enter_context(contextlib.closing(PseudoTerminal()))
+        name = line.name if line else "loop://" if settings.source == "emulated" else str(settings.port)
+        link = self._link = self.enter_context(contextlib.closing(SerialLink(name, settings, self._deliver)))
+        if settings.source == "emulated":
+            self._emulator_line = line.write if line else link.port.write
+
+    def check_screen(self) -> None:
+        check_glyphs(self.appearance.theme, self.appearance.texts.model_dump_json())
+        check_screen(self.rig.display.screen)
+
+    def open_window(self) -> None:
+        self.enter_context(stop_requests(self._request_stop))
+        self.window = self.enter_context(contextlib.closing(Window(self.rig, self.appearance.theme, self._deliver)))
+        self.loop = FrameLoop(self.window, self._inputs)
+        self.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(SWITCH_INTERVAL)
+
+    @cached_property
+    def _terminal(self) -> Terminal:
+        """Not made until there is a question: a background job that reads its terminal gets suspended."""
+        return Terminal()
+
+    def _request_stop(self, reason: str) -> None:
+        self.stop_request = reason
+        if hasattr(self, "loop"):
+            self.loop.interruption = reason
+
+    def _deliver(self, event: Input) -> None:
+        if event.kind == "pulse":
+            self._recent_pulses.append(event)
+        elif event.kind in ("link", "focus"):
+            self._faults[event.kind] = event
+        self._inputs.put(event)
+
+    def prepare(self, activity: Activity) -> None:
+        self.window.prepare(activity.layers())
+        # With all that exists set aside, a collection during the run has next to nothing to walk through.
+        gc.unfreeze()
+        gc.collect(1)
+        gc.freeze()
+
+    def start_afresh(self) -> None:
+        """Forget old input, but for what a run must know: a link that is down, and pulses just before it."""
+        if self._link:
+            time.sleep(max(0, self._link.settled_at - time.perf_counter()))
+        self.window.take_focus()
+        pulses = self._recent_pulses.copy()
+        while not self._inputs.empty():
+            self._inputs.get()
+        for event in [*pulses, *(fault for fault in self._faults.copy().values() if not fault.value)]:
+            self._inputs.put(event)
+
+    @contextlib.contextmanager
+    def emulated_scan(self, tr: float, volumes: int | None) -> Iterator[None]:
+        """On an emulated rig, the scanner runs for as long as this lasts."""
+        if self._emulator_line is None or volumes is None:
+            yield
+            return
+        link, stop = self.rig.scanner, threading.Event()
+        beat = tr / link.pulses_per_volume, (volumes + link.discard) * link.pulses_per_volume
+        arguments = self._emulator_line, pulse_bytes(link.coding, link.pulse), *beat, stop
+        thread = threading.Thread(target=play_scanner, args=arguments, kwargs={"delay": EMULATOR_DELAY}, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+
+    def play(self, activity: Activity, aim: Callable[[], Aim | None] | None = None) -> None:
+        """Present a prepared activity. `aim` says what a simulated participant is about to do."""
+        self.loop.interruption = self.stop_request
+        self.loop.present(activity, SimulatedPointer(self.window, aim) if aim and self.simulated else None)
+        if not activity.done:
+            raise Interrupted(self.loop.interruption)
+
+    def wait_until(self, condition: Callable[[], bool]) -> None:
+        """Wait, with the last frame left on the screen, unless Ctrl-C is pressed anew."""
+        earlier, self.stop_request = self.stop_request, None
+        while not condition() and self.stop_request != "Ctrl-C":
+            time.sleep(0.05)
+        self.stop_request = self.stop_request or earlier
+
+    def show(self, activity: Activity) -> None:
+        self.prepare(activity)
+        self.play(activity)
+
+    def choose(self, page: Layer, options: Sequence[str], *, question: bool = False, simulated: int = 0) -> int:
+        menu = Menu(self.appearance.theme, page, options, question=question, speed=self.speed)
+        self.prepare(menu)
+        self.play(menu, lambda: Aim(menu.opened, SIMULATED_READING / self.speed, menu.way_to(simulated)))
+        assert menu.choice is not None
+        return menu.choice
+
+    def ask(self, question: Question) -> int:
+        """The participant's answer, counted from 1."""
+        page = question_page(self.appearance.theme, question.question)
+        return 1 + self.choose(page, question.options, question=True, simulated=(question.correct or 1) - 1)
+
+    def tell(self, text: str, button: str) -> None:
+        self.choose(message_page(self.appearance.theme, text), [button])
+
+    def pages(self, pages: Sequence[Layer]) -> None:
+        words, number = self.appearance.texts.words, 0
+        while number < len(pages):
+            number += -1 if self.choose(pages[number], [words.next, words.back] if number else [words.next]) else 1
+
+    def hold(self, text: str, seconds: float) -> None:
+        self.show(
+            Still((parts.message(self.appearance.theme, text),), lambda elapsed, _: elapsed >= seconds / self.speed)
+        )
+
+    def ask_operator(self, question: str, shown: Layer) -> bool:
+        """Keep something on the participant's screen until the operator answers, in either window."""
+        self._terminal.ask(
+            f"{question}\n  Yes: press Enter.  No: press Backspace in the task's window, or type n here."
+        )
+        answers: list[bool] = []
+
+        def answered(elapsed: float, inputs: Sequence[Input]) -> bool:
+            keys = [event.value for event in inputs if event.kind == "key" and event.time > asked_at]
+            answers.extend(KEY_ANSWERS[key] for key in keys if key in KEY_ANSWERS)
+            if not answers and (line := self._terminal.poll()) in LINE_ANSWERS:
+                answers.append(LINE_ANSWERS[str(line)])
+            return bool(answers)
+
+        self.window.poll()
+        asked_at = self.window.now()
+        self.show(Still((shown,), answered))
+        self.window.take_focus()
+        say("Yes." if answers[0] else "No.")
+        return answers[0]

@@ -1,0 +1,56 @@
+import json
+from pathlib import Path
+
+from design.rules import check_mirrored, check_rules
+from helpers import default_protocol, edit, predtask, read, record_run, refusal, rows
+from predtask.design.optimized import load_optimized
+from predtask.design.prediction import schedule
+
+
+def planned(participant):
+    return rows("schedule", "prediction", "--participant", participant)
+
+
+def test_optimize(study):
+    record_run("data", "01", task="practice", kind="pilot")
+    before = {participant: planned(participant) for participant in ("01", "02", "03")}
+    gains = {row["measure"]: float(row["change_percent"]) for row in rows("optimize", "--slots", 10)}
+    assert gains["RMSE of nu"] <= -25 and gains["RMSE of alpha"] <= 0 and gains["RMSE of gamma"] <= 0
+    assert all(change > 0 for name, change in gains.items() if name.startswith("efficiency of pe"))
+    assert gains["efficiency of outcome"] > 20
+    assert [planned(participant) == old for participant, old in before.items()] == [True, True, False]
+
+    protocol, optimized = default_protocol(), load_optimized(study / "conditions")
+    for odd in range(3, 10, 2):
+        twins = [schedule(optimized.design(protocol, slot)) for slot in (odd, odd + 1)]
+        check_mirrored(protocol, *twins)
+        for runs in twins:
+            check_rules(protocol, "prediction", runs)
+
+    # Someone who began on a laptop, unknown to the search, keeps their schedule too.
+    record_run("data", "03", slot=3, task="practice", kind="pilot")
+    assert planned("03") == before["03"]
+
+    stored = json.loads(Path("conditions/schedules.json").read_text())
+    next(iter(stored["slots"]["5"]["orders"].values())).sort()
+    Path("conditions/schedules.json").write_text(json.dumps(stored))
+    assert "breaks the protocol's rules" in refusal("schedule", "prediction", "--participant", 5)
+    edit("conditions/protocol.toml", "seed = 2016", "seed = 1")
+    assert "another protocol" in refusal("schedule", "prediction", "--participant", 6)
+
+
+def test_optimize_never_touches_the_built_in_protocol():
+    assert "predtask init" in refusal("optimize")
+
+
+def test_recover_from_ranges_and_from_a_pilot():
+    predtask("recover", "--out", "a", "--participants", 30, "--pool", 60, "--set", "noise=2")
+    recovery = {(row["model"], row["parameter"]): row for row in read("a/recovery.tsv")}
+    assert float(recovery["adaptive_ph", "nu"]["r"]) > 0.75 and float(recovery["rw", "noise"]["rmse"]) < 0.3
+    assert all(float(row[row["true_model"]]) > 0.5 for row in read("a/confusion.tsv") if row["criterion"] == "aic")
+    assert float(read("a/power.tsv")[-1]["power"]) > 0.99
+
+    Path("fits.tsv").write_text("model\tscope\talpha\tnoise\nrw\tall\t0.25\t3\nrw\tsd-5\t0.9\t3\nrw\tall\t0.5\t3\n")
+    predtask("recover", "--out", "b", "--from", "fits.tsv", "--model", "rw", "--pool", 0)
+    assert {row["true_alpha"] for row in read("b/simulated_fits.tsv")} == {"0.25", "0.5"}
+    assert "Did you mean `alpha`" in refusal("recover", "--out", "c", "--set", "alfa=1")

@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from helpers import record_run
+from predtask.scan.account import Scan
+from predtask.scan.pulses import PulseAligner
+from predtask.scan.quality import alerts, findings, verdict
+
+TR = 2.1
+BEAT = [volume * TR for volume in range(240)]
+
+
+@given(
+    seed=st.integers(0, 10**6),
+    beat=st.sampled_from([2.1, 2.1002, 2.0, 2.13, 2.5, 1.05]),
+    lost=st.sets(st.integers(1, 239), max_size=25),
+    bounced=st.sets(st.integers(0, 239), max_size=25),
+    strays=st.sets(st.integers(0, 238), max_size=15),
+)
+def test_volumes_are_counted_by_the_real_beat(seed, beat, lost, bounced, strays):
+    rng = np.random.default_rng(seed)
+    true = {v + 1: v * beat + (rng.uniform(-0.008, 0.008) if v else 0) for v in range(240) if v not in lost}
+    extras = [true[v + 1] + rng.uniform(0, 0.02) for v in bounced - lost]
+    extras += [(v + rng.uniform(0.3, 0.7)) * beat for v in strays]
+    account = PulseAligner(TR).account(sorted([*true.values(), *extras]), 240 * beat, 240)
+    assert {pulse.volume: pulse.time for pulse in account.with_status("ok")} == true
+    assert {pulse.volume - 1 for pulse in account.with_status("missing")} == lost
+    assert [pulse.time for pulse in account.with_status("extra")] == sorted(extras)
+    assert account.beat == pytest.approx(beat, rel=3e-5) and not account.first_off_beat
+
+
+@given(
+    slices=st.sampled_from([2, 3, 30]),
+    packed=st.sampled_from([1, 0.9]),
+    beat=st.sampled_from([2.1, 2.0]),
+    lost=st.sets(st.integers(1, 59), max_size=4),
+)
+def test_slice_pulses(slices, packed, beat, lost):
+    times = [(v + packed * s / slices) * beat for v in range(60) for s in range(slices) if not (s == 1 and v in lost)]
+    account = PulseAligner(TR, slices).account(times, 60 * beat, 60)
+    assert [pulse.status for pulse in account.pulses] == ["ok"] * 60
+    assert [pulse.time for pulse in account.pulses] == pytest.approx([v * beat for v in range(60)])
+
+
+@pytest.mark.parametrize(
+    ("times", "slices", "discard", "zero"),
+    [
+        ([0, 2.1, 4.2, 6.3, 8.4], 1, 3, 6.3),
+        ([0, 0.003, 2.1, 2.104, 4.2, 6.3], 1, 3, 6.3),  # bounces
+        ([0, 4.2, 6.3, 8.4], 1, 3, 6.3),  # a lost one
+        ([0, 2.1, 4.2, 8.4], 1, 3, 6.3),  # time zero's own is lost
+        ([0, 2.1, 3, 4.2, 6.3], 1, 3, 6.3),  # noise
+        ([0, 2.1, 4.2, 15, 17.1], 1, 3, 15),  # a pause before the stored volumes
+        ([0, 2, 4, 6, 8], 1, 3, 6),  # another TR
+        ([n * 0.07 for n in range(99) if n != 29], 30, 2, 4.2),
+    ],
+)
+def test_time_zero_is_the_first_stored_volume(times, slices, discard, zero):
+    guesses = (PulseAligner(TR, slices).time_zero(times[:n], discard) for n in range(1, len(times) + 1))
+    assert next(guess for guess in guesses if guess is not None) == pytest.approx(zero)
+
+
+def test_a_clean_run_raises_no_alarm():
+    journal = record_run("data", pulses=BEAT)
+    assert not list(alerts(journal)) and verdict(journal).startswith(
+        "A good run: 42 of 42 trials done, 0 missed, 240 of 240"
+    )
+
+
+def test_a_run_a_pulse_short_with_no_gap_is_flagged():
+    assert "the first may be the lost one" in verdict(record_run("data", pulses=BEAT[1:]))
+    assert Scan(record_run("data", "02", pulses=BEAT[:50] + BEAT[51:])).doubt() is None
+
+
+@pytest.mark.parametrize("early", [0.3, 0.9, 5.0])
+def test_a_run_started_by_noise_is_flagged(early):
+    assert (
+        f"off the beat of the later ones, which begin at {early:.3f} s"
+        in Scan(record_run("data", pulses=[0, *(early + time for time in BEAT)])).doubt()
+    )
+
+
+@pytest.mark.parametrize("beat", [2.05, 2.15, 1.0, 3.0])
+def test_a_wrong_tr_is_told_within_three_volumes(beat):
+    journal = record_run("data", pulses=[v * beat for v in range(240)], stop_after={"type": "pulse", "time": 2 * beat})
+    assert f"pulses come every {beat:.3f} s" in dict(alerts(journal))["tr"]
+
+
+def test_a_gap_is_told_before_the_next_pulse():
+    journal = record_run("data", pulses=BEAT[:10] + BEAT[11:], stop_after={"type": "silence"})
+    assert journal.length < BEAT[11] and ("missing", 11) in dict(alerts(journal))
+
+
+def test_a_stopped_scanner_stops_the_run_before_the_next_trial():
+    journal = record_run("data", pulses=BEAT[:50])
+    silent_from, cues = BEAT[49], [journal.since_zero(each) for each in journal.of("onset") if each["phase"] == "cue"]
+    assert journal.ending == "the scanner stopped" and len(cues) == len(journal.trials)
+    assert cues[-1] < silent_from + 5.25 * TR < journal.length
+    assert "unscanned trials" in [finding.flag for finding in findings(journal)]
+    assert record_run("data", "02", pulses=[0], stop_when_silent=False).completes_run
+
+
+def test_a_string_of_misses_is_told():
+    journal = record_run("data", goals=[50, None, None, 50, None, None, None] + [50] * 35)
+    assert [text for _, text in alerts(journal)] == ["3 misses in a row. Check the participant and the trackball."]

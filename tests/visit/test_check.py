@@ -1,0 +1,79 @@
+import time
+from pathlib import Path
+
+import pytest
+
+from helpers import Running, edit, parse, predtask, roll, xdotool
+from predtask.checks.rig import usb_latency
+from predtask.rig.settings import Rig
+
+
+def results(printed):
+    return {row["check"]: row for row in parse(printed)}
+
+
+def test_an_attended_check_finds_what_is_wrong(study, screen, cable):
+    edit("conditions/protocol.toml", "tr = 2.1", "tr = 0.4")
+    edit("conditions/protocol.toml", "volumes = 240", "volumes = 1300")
+    with Running("check", "--rig", cable.rig()) as check:
+        check.hear("does the card read normally")
+        check.type("")
+        for prompt, counts, button in (("slowly", 100, 1), ("quickly", 200, 3)):
+            check.hear(prompt)
+            time.sleep(0.5)
+            roll(counts)
+            xdotool("click", button)
+        check.hear("Start the scanner")
+        cable.scan(0.2, 100)
+        found = results(check.finish(1))
+    good = ("conditions", "port", "screen", "test card", "trackball direction", "trackball buttons")
+    assert {found[name]["result"] for name in good} == {"ok"}
+    assert "+20 points" in found["trackball direction"]["found"] and "1024 x 768" in found["screen"]["found"]
+    assert found["trackball acceleration"]["result"] == found["pulses"]["result"] == "FAILED"
+    assert "pulses_per_volume = 2" in found["pulses"]["remedy"]
+    assert found["refresh rate"]["result"] == "warning"  # a virtual screen has no refresh
+
+
+def test_a_sound_rig_passes(screen):
+    found = results(predtask("check", "--rig", "emulated", "--yes").stdout)
+    assert (found["pulses"]["result"], found["trackball"]["result"]) == ("ok", "skipped")
+    assert not Path("data").exists()
+
+
+def test_every_failure_has_a_remedy(study):
+    edit("conditions/pots.csv", "15 20 23", "15 23")
+    edit("conditions/rigs/scanner.toml", "/dev/ttyUSB0", "/dev/absent")
+    found = results(predtask("check", "--rig", "scanner", "--yes", status=1).stdout)
+    for name in ("conditions", "port", "screen"):
+        assert found[name]["result"] == "FAILED" and found[name]["remedy"] != "n/a"
+
+
+@pytest.mark.parametrize(("held", "result"), [(16, "FAILED"), (1, "ok")])
+def test_usb_latency(workplace, held, result):
+    Path("ttyUSB7").mkdir()
+    Path("ttyUSB7/latency_timer").write_text(f"{held}\n")
+    assert usb_latency(Rig.model_validate({"scanner": {"port": "/dev/ttyUSB7"}}), workplace).result == result
+
+
+@pytest.mark.parametrize(
+    ("pulse", "status", "advice"),
+    [
+        (b"s", 0, "pulse = 's'"),
+        (b"\x10\x00", 0, "coding = 'bits'"),
+        (b"\x81", 0, "u0081"),
+        (b"k\x905\0\0\0", 1, "ASCII mode"),
+        (b"", 1, "baud"),
+    ],
+)
+def test_listening_names_the_pulse(cable, pulse, status, advice):
+    with Running("check", "--listen", "--port", cable.port, "--wait", 3) as check:
+        check.hear("Listening")
+        cable.scan(0.3, 20, lambda volume: pulse + (b"1" if pulse == b"s" and volume in (1, 2, 5) else b""))
+        assert advice in results(check.finish(status))["listen"]["remedy"]
+
+
+def test_listening_to_the_keyboard(screen):
+    with Running("check", "--listen") as check:
+        check.hear("Listening")
+        xdotool("key", "b", *["key", "t", "sleep", 0.4] * 10)
+        assert "source = 'keyboard' and pulse = 't'" in results(check.finish())["listen"]["remedy"]
