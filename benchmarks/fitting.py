@@ -22,12 +22,13 @@ from cpm.generators import Parameters, SessionWrapper, Value
 from cpm.optimisation import FminBound
 from scipy.optimize import minimize
 
-from predtask.analysis.dataset import load_dataset
 from predtask.models.base import Subject
 from predtask.models.families import FAMILIES
 from predtask.models.fitter import Fitter
 from predtask.models.learners import ADAPTIVE_PH
+from predtask.study import Study
 from predtask.tasks.prediction import PREDICTION
+from predtask.trials.selection import select
 from targets import Targets
 
 FAMILY = FAMILIES["prediction"]
@@ -124,7 +125,7 @@ def command(*arguments: object, repeats: int = 1) -> tuple[float, float]:
 def main(folder: Path) -> int:
     command("simulate", "--participants", 1000, "--out", folder / "data")
     people = [folder / "data" / f"sub-{number:02}" for number in range(1, 1001)]
-    subjects = load_dataset(people[:27], PREDICTION).subjects
+    subjects = select(people[:27], PREDICTION, Study(Path())).subjects
     (own, best), (cpm, cpm_best), (plain, plain_best) = (
         timed(fit, subjects) for fit in (ours, cpm_toolbox, plain_loop)
     )

@@ -8,12 +8,12 @@ import queue
 import random
 import sys
 
-from predtask.analysis.simulated import Memory
 from predtask.design.base import Design
 from predtask.design.protocol import load_protocol
 from predtask.rig.loop import FrameLoop
 from predtask.runs.parts import plan_part
 from predtask.runs.recorder import Recorder
+from predtask.runs.simulated import Memory
 from predtask.scenes.shapes import Scene
 from predtask.study import DEFAULTS
 from predtask.tasks.prediction import PREDICTION
@@ -51,11 +51,11 @@ def onset_errors(display: SimulatedDisplay) -> tuple[list[float], int, float]:
     design, memory = Design(load_protocol(DEFAULTS / "conditions"), 1), Memory()
     setup = plan_part(PREDICTION, design, PREDICTION.schedule(design)[0], scanned=False)
     loop = FrameLoop(display, queue.SimpleQueue())
-    loop.present(Recorder(PREDICTION, design.protocol, setup, memory))
-    errors = [abs(record["time"] - record["planned"]) for record in memory.records if record["type"] == "onset"]
+    loop.present(Recorder(PREDICTION, setup, memory))
+    errors = [abs(record.time - record.planned) for record in memory.records if record.type == "onset"]
     return (
         errors,
-        sum(record["frames"] for record in memory.records if record["type"] == "dropped"),
+        sum(record.frames for record in memory.records if record.type == "dropped"),
         1 / loop.pacer.period,
     )
 

@@ -24,10 +24,12 @@ from Xlib.ext.xtest import fake_input
 from predtask.design.base import Design
 from predtask.design.prediction import PlannedPrediction, schedule
 from predtask.design.protocol import load_protocol
+from predtask.journal.records import Pulse
 from predtask.register.people import find_people
 from predtask.rig.emulator import PseudoTerminal
 from predtask.rig.xvfb import virtual_screen
 from predtask.study import DEFAULTS
+from predtask.tasks.records import Onset
 from targets import Targets
 
 HERE = Path(__file__).parent
@@ -160,11 +162,11 @@ def ours(folder: Path, trials: Trials, *, stall: float = 0, keys: bool = False) 
         truth = drive(
             [sys.executable, HERE / "probed.py", data / "log.json", stall, 60, *run], trials, None if keys else line
         )
-    (journal,) = find_people([data])[0].runs("prediction")[1].parts
+    (journal,) = find_people([data])[0].runs("prediction")[0].parts
     log = {
-        "pulses": [pulse["time"] for pulse in journal.of("pulse")],
-        "onsets": [(onset["phase"], onset["time"]) for onset in journal.of("onset")],
-        "rts": [trial["rt"] for trial in journal.trials],
+        "pulses": [pulse.time for pulse in journal.of(Pulse)],
+        "onsets": [(onset.phase, onset.time) for onset in journal.of(Onset)],
+        "rts": [trial.rt for trial in journal.trials],
     }
     return measured(trials, truth, log | json.loads((data / "log.json").read_text()))
 

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
+from computers import Computer
 from helpers import Cable
 from predtask.rig.xvfb import virtual_screen
 from predtask.study import create_study
@@ -28,8 +30,28 @@ def workplace(tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.delenv("DISPLAY", raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setenv("LP_NUM_THREADS", "0")  # Mesa's drawing threads would take the core of the test beside this one
     monkeypatch.setenv("MPLCONFIGDIR", str(tmp_path.parent / "matplotlib"))
     return folder
+
+
+@pytest.fixture
+def scanner(tmp_path):
+    return Computer(tmp_path / "scanner-pc")
+
+
+@pytest.fixture
+def laptop(tmp_path):
+    """Its clock is a day ahead."""
+    return Computer(tmp_path / "laptop", hours_ahead=24)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_blas_thread():
+    """As the command sets it for itself."""
+    with threadpool_limits(1):
+        yield
 
 
 @pytest.fixture
@@ -41,7 +63,7 @@ def study(workplace):
 @pytest.fixture
 def screen(request, monkeypatch):
     """A screen of the test's own. Without Xvfb the test fails; it never skips."""
-    with virtual_screen(getattr(request, "param", (1024, 768)), outlive_clients=True) as display:
+    with virtual_screen(getattr(request, "param", (480, 360)), outlive_clients=True) as display:
         monkeypatch.setenv("DISPLAY", display)
         yield display
 

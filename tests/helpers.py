@@ -8,24 +8,32 @@ import subprocess
 import sys
 import threading
 import time
+import zlib
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
+from click.testing import CliRunner
 
-from predtask.analysis.simulated import play, save
+from predtask.cli.main import exit_status
 from predtask.design.base import Design
 from predtask.design.protocol import load_protocol
-from predtask.journal.reading import new_header, open_entry
-from predtask.register.people import journal_files
+from predtask.errors import warn
+from predtask.journal.headers import PartLabel
+from predtask.journal.reading import open_entry, read_journal
+from predtask.register.folder import journal_at, journal_files
+from predtask.register.people import everyone_so_far, find_people, find_person
 from predtask.rig.emulator import PseudoTerminal
 from predtask.runs.parts import plan_part
+from predtask.runs.simulated import play, save
 from predtask.study import DEFAULTS
 from predtask.tasks import TASKS
 
 REFERENCE = Path(__file__).parent / "reference"
 COMMAND = [sys.executable, "-m", "predtask"]
+NEED_A_PROCESS = {"run", "visit", "check", "demo", "emulate"}
 PATIENCE = 120
 
 
@@ -35,11 +43,18 @@ def default_protocol():
 
 
 def predtask(*arguments, status=0, stdin=""):
-    done = subprocess.run(
-        [*COMMAND, *map(str, arguments)], input=stdin, capture_output=True, encoding="utf-8", timeout=600
-    )
+    """The real command; `status` None takes any. One with no window runs in this process, which has the libraries."""
+    words = list(map(str, arguments))
+    if words[0] in NEED_A_PROCESS:
+        done = subprocess.run([*COMMAND, *words], input=stdin, capture_output=True, encoding="utf-8", timeout=600)
+    else:
+        warn.cache_clear()
+        with CliRunner().isolation() as (out, err, _), mock.patch("sys.argv", ["predtask", *words]):
+            code = exit_status()
+            sys.stdout.flush(), sys.stderr.flush()
+            done = subprocess.CompletedProcess(words, code, out.getvalue().decode(), err.getvalue().decode())
     assert "Traceback" not in done.stderr, done.stderr
-    assert done.returncode == status, done.stderr
+    assert status in (None, done.returncode), done.stderr
     return done
 
 
@@ -68,6 +83,34 @@ def edit(path, old, new):
     Path(path).write_text(text.replace(old, new), encoding="utf-8")
 
 
+def stored(journal, kind):
+    """A journal's records of one type, as the JSON that they are on disk."""
+    start = f'{{"type":"{kind}"'.encode()
+    return [json.loads(line) for line in journal.lines.content.splitlines() if line.startswith(start)]
+
+
+def run_of(folder="data", number=1, task="prediction"):
+    """A run of the folder's first participant."""
+    return next(run for run in find_people([Path(folder)])[0].runs(task) if run.id.run == number)
+
+
+def rewrite_header(path, **changes):
+    """As another computer, or another version, would have written it. None takes a field out."""
+    lines = [json.loads(line) for line in Path(path).read_bytes().splitlines()]
+    lines[0] = {key: value for key, value in (lines[0] | changes).items() if value is not None}
+    Path(path).write_bytes(encoded(lines))
+
+
+def encoded(records):
+    """docs/data.md's format, written apart from predtask's own code."""
+    content = b""
+    for record in records:
+        record = {key: zlib.crc32(content) if key == "seal" else x for key, x in record.items() if key != "crc"}
+        body = json.dumps(record, separators=(",", ":")).encode()[:-1]
+        content += body + b',"crc":"%08x"}\n' % zlib.crc32(body)
+    return content
+
+
 def wait_for(condition, explain=lambda: ""):
     deadline = time.monotonic() + PATIENCE
     while not (result := condition()):
@@ -91,12 +134,12 @@ def roll(counts, across=0):
 class Running:
     """A command in the background, whose messages and journal can be watched."""
 
-    def __init__(self, *arguments, data="rehearsal", command=COMMAND):
+    def __init__(self, *arguments, data="rehearsal", program=COMMAND):
         self.data, self.said = Path(data), ""
         self._earlier = set(journal_files(self.data))
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(
-            [*command, *map(str, arguments)], stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8"
+            [*program, *map(str, arguments)], stdin=pipe, stdout=pipe, stderr=pipe, encoding="utf-8"
         )
         self._reader = threading.Thread(target=self._listen, daemon=True)
         self._reader.start()
@@ -130,10 +173,8 @@ class Running:
     def journal(self):
         """The newest journal that this command has begun."""
         entries = filter(None, map(open_entry, set(journal_files(self.data)) - self._earlier))
-        newest = max(
-            (entry for entry in entries if "task" in entry.header), key=lambda entry: entry.started, default=None
-        )
-        return newest and newest.read()
+        journals = [entry for entry in entries if isinstance(entry.about, PartLabel)]
+        return read_journal(max(journals, key=lambda entry: entry.place_in_history)) if journals else None
 
     def record(self, kind, **fields):
         """Wait for a record with these fields."""
@@ -141,7 +182,7 @@ class Running:
         def found():
             journal = self.journal()
             return next(
-                (each for each in (journal.of(kind) if journal else []) if fields.items() <= each.items()), None
+                (each for each in (stored(journal, kind) if journal else []) if fields.items() <= each.items()), None
             )
 
         return self.until(found)
@@ -227,24 +268,26 @@ def record_run(
     pulses=None,
     earlier=None,
     stop_after=None,
+    attempt=1,
+    protocol=None,
     **setup_changes,
 ):
-    """A journal as a real session leaves it, played without a window. `stop_after` is the record it dies after."""
-    task, design = TASKS[task], Design(default_protocol(), slot)
+    """A journal as a real run leaves it, played without a window. `stop_after` is the record it dies after."""
+    task, design = TASKS[task], Design(protocol or default_protocol(), slot)
     trials = task.schedule(design)[run - 1]
     scanned = task.scanned and kind != "pilot"
     setup = plan_part(task, design, trials, scanned=scanned, earlier=earlier)
     setup = replace(setup, source="serial" if scanned else "none", **setup_changes)
     rng = np.random.default_rng([slot, run])
     goals = goals or [int(np.clip(getattr(trial, "ev", 50) + rng.normal(0, 5), 0, 100)) for trial in trials]
-    records = play(task, design.protocol, setup, goals, rng, pulses)
+    records = play(task, setup, goals, rng, pulses)
     if stop_after:
-        records = records[: 1 + next(index for index, each in enumerate(records) if stop_after.items() <= each.items())]
+        fields = ({"type": each.type, **vars(each)} for each in records)
+        records = records[: 1 + next(index for index, each in enumerate(fields) if stop_after.items() <= each.items())]
     part = len(earlier.parts) + 1 if earlier else 1
-    header = new_header(
-        label, rehearsal=kind == "rehearsal", kind=kind, task=task.name, run=run, attempt=1, part=part, slot=slot
-    )
-    return open_entry(save(Path(folder), task, header, setup, records)).read()
+    person = find_person(everyone_so_far(Path(folder)), label, rehearsal=kind == "rehearsal")
+    about = PartLabel(kind=kind, task=task.name, run=run, attempt=attempt, part=part, slot=slot)
+    return journal_at(save(Path(folder), person.new_header(), about, setup, records))
 
 
 def snapshot(folder):

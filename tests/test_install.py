@@ -49,6 +49,7 @@ def test_an_installed_copy_runs_from_any_folder(tmp_path, source):
     assert Path("mine/stimuli/texts/en.toml").exists() and (site / "predtask/report/templates/page.html").exists()
 
 
+@pytest.mark.slow
 def test_the_demo_needs_no_screen_and_ends_with_the_fits_and_the_report():
     done = predtask("demo")
     assert "adaptive_ph" in done.stdout and "11 of 11 trials done" in done.stderr

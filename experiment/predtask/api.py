@@ -3,20 +3,19 @@
 Bad input raises `Refusal`, whose message says where, what and what to do.
 """
 
-import csv
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from predtask.analysis.dataset import Dataset, add_sheets
-from predtask.analysis.fitting import Results, fit_dataset
+from predtask.analysis.fitting import Results, fit_selection
 from predtask.design.optimized import load_optimized
 from predtask.design.protocol import load_protocol
 from predtask.errors import Refusal
-from predtask.files.sheets import sheet_from_rows
+from predtask.journal.identity import Kind
 from predtask.models.base import Model
 from predtask.models.families import family_of
 from predtask.models.learners import learner
@@ -25,21 +24,59 @@ from predtask.register.people import find_people
 from predtask.register.tables import trial_columns, trial_rows
 from predtask.study import Study
 from predtask.tasks import task_named
+from predtask.trials.rows import Reading
+from predtask.trials.selection import select
 
 __all__ = ["Refusal", "Results", "fit", "learner", "read_trials", "schedule", "simulate"]
 
+AnyPath = str | PathLike[str]
 
-def schedule(slot: int, *, task: str = "prediction", study: str | PathLike[str] = ".") -> pd.DataFrame:
-    """The planned trials of a new participant in this slot."""
+
+def schedule(slot: int, *, task: str = "prediction", study: AnyPath = ".") -> pd.DataFrame:
+    """The planned trials of a new participant.
+
+    Parameters
+    ----------
+    slot : int
+        The counterbalancing slot, from 1.
+    task : {"prediction", "practice", "motor", "bandit"}
+        Whose runs.
+    study : str or path
+        The study folder. If it has no conditions/, the built-in protocol serves.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each trial. Onsets are in seconds from the run's time zero.
+    """
     conditions = Study(Path(study)).conditions
     design = load_optimized(conditions).design(load_protocol(conditions), slot)
     return pd.DataFrame([vars(trial) for run in task_named(task).schedule(design) for trial in run])
 
 
-def read_trials(*paths: str | PathLike[str], task: str = "prediction") -> pd.DataFrame:
-    """The recorded trials in data folders or journals, as `predtask table` prints them."""
+def read_trials(*paths: AnyPath, task: str = "prediction") -> pd.DataFrame:
+    """The recorded trials, as ``predtask table`` prints them.
+
+    Parameters
+    ----------
+    *paths : str or path
+        Data folders or journals; by default ``data``.
+    task : {"prediction", "practice", "motor", "bandit"}
+        Whose trials.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each finished trial of each run's latest attempt. Excluded participants, pilots and rehearsals are
+        there, marked by the columns ``excluded`` and ``kind``, which `fit` honours.
+
+    Raises
+    ------
+    Refusal
+        If a journal is damaged, or two record the same trial.
+    """
     people = find_people(map(Path, paths or ["data"]))
-    rows = [row for person in people for row in trial_rows(person, person.runs(task_named(task).name).values())]
+    rows = [row for person in people for row in trial_rows(person, person.runs(task_named(task).name))]
     return pd.DataFrame(rows, columns=trial_columns(task_named(task)))
 
 
@@ -50,51 +87,115 @@ def simulate(
     parameters: Mapping[str, float | tuple[float, float]] | None = None,
     seed: int = 1,
     task: str = "prediction",
-    study: str | PathLike[str] = ".",
+    study: AnyPath = ".",
 ) -> pd.DataFrame:
-    """Simulated trials on the study's schedules, with each true parameter in a column `true_NAME`.
+    """Simulated trials on the study's schedules.
 
-    A parameter is a value or a range to draw from. Those not given come from the model's typical ranges.
+    Parameters
+    ----------
+    model : str or Model
+        A built-in model's name, or the result of `learner`.
+    participants : int
+        How many. They take slots 1, 2 and so on.
+    parameters : mapping, optional
+        For each name a value, or a ``(low, high)`` range to draw from. The others come from the model's typical ranges.
+    seed : int
+        The same seed gives the same trials.
+    task : {"prediction", "practice", "bandit"}
+        What is played.
+    study : str or path
+        The study folder, for its protocol and schedules.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each trial, with each true parameter in a column ``true_NAME``.
     """
-    family, conditions = family_of(task_named(task)), Study(Path(study)).conditions
-    protocol, optimized = load_protocol(conditions), load_optimized(conditions)
+    played_task, conditions = task_named(task), Study(Path(study)).conditions
+    family, protocol, optimized = family_of(played_task), load_protocol(conditions), load_optimized(conditions)
     player = family.model(model) if isinstance(model, str) else model
     settings = [f"{name}={':'.join(map(str, np.atleast_1d(value)))}" for name, value in (parameters or {}).items()]
     ranges = parameter_ranges(player, settings)
+    constants = {name: getattr(protocol.constants, name) for name in played_task.constant_columns}
     frames = []
     for slot in range(1, participants + 1):
         rng = np.random.default_rng([seed, slot])
         values = draw_values(ranges, rng)
-        trials = [trial for run in task_named(task).schedule(optimized.design(protocol, slot)) for trial in run]
+        trials = [trial for run in played_task.schedule(optimized.design(protocol, slot)) for trial in run]
         played = family.simulate(player, values, planned_subject(family, protocol, "", trials), rng)
         played = played.where(np.argsort(played["shown"]))
-        columns = {
-            name: played[name]
-            for name in ("run", "trial", "pot", *family.required, *family.optional)
-            if name in played.columns
-        }
+        names = ("run", "trial", "pot", *family.required, *family.optional)
+        columns = {name: played[name] for name in names if name in played.columns}
         truth = {f"true_{name}": value for name, value in values.items()}
-        frames.append(pd.DataFrame({"participant": f"{slot:02}", **columns, "rehearsal": 1, **truth}))
+        frames.append(pd.DataFrame({"participant": f"{slot:02}", **columns, "rehearsal": 1, **truth, **constants}))
     return pd.concat(frames, ignore_index=True)
 
 
 def fit(
-    trials: pd.DataFrame,
+    trials: pd.DataFrame | AnyPath | Sequence[AnyPath],
     models: Sequence[str | Model] = (),
     *,
     task: str = "prediction",
     scale: float | None = None,
     intervals: bool = False,
+    study: AnyPath = ".",
+    kind: Kind | None = None,
+    columns: Mapping[str, str] | None = None,
+    where: Mapping[str, str] | None = None,
+    empty_rows: Literal["missed", "skip"] | None = None,
+    arms: Sequence[str] = (),
+    allow_incomplete: bool = False,
 ) -> Results:
-    """Fit these models, or all of the task's. The result has the DataFrames `fits`, `latents`, `comparison` and
-    `intervals`.
+    """Fit models to each participant by maximum likelihood, as ``predtask fit`` does.
+
+    Parameters
+    ----------
+    trials : pandas.DataFrame, path or sequence of paths
+        A table of trials; or data folders, journals, tables or a BIDS export.
+    models : sequence of str or Model
+        By default all of the task's.
+    task : {"prediction", "practice", "bandit"}
+        Whose trials and models.
+    scale : float, optional
+        The top of the scale, in points. By default what predtask recorded with the trials, or else the study's.
+    intervals : bool
+        Whether to work out each parameter's 95% profile-likelihood interval.
+    study : str or path
+        The study folder, whose protocol holds for a table that predtask didn't write.
+    kind : {"scanned", "pilot", "rehearsal"}, optional
+        Which runs to use. By default the first of these that is there.
+    columns : mapping, optional
+        As ``--column``: our name for a column, and the table's.
+    where : mapping, optional
+        As ``--where``: a column, and its values on the rows to keep, with commas between them.
+    empty_rows : {"missed", "skip"}, optional
+        As ``--empty-rows``: what a row with no answer and no reward is.
+    arms : sequence of str
+        As ``--arms``: the table's names for the bandit's arms, in order.
+    allow_incomplete : bool
+        Whether to fit a run although some of its recorded trials aren't here.
+
+    Returns
+    -------
+    Results
+        With the DataFrames ``fits``, ``latents``, ``comparison`` and ``intervals``.
+
+    Raises
+    ------
+    Refusal
+        If the trials can't be read in one way only, or nothing can be fitted.
+
+    Examples
+    --------
+    >>> results = fit(simulate("rw", 3), ["rw", "ph"])
+    >>> results.summary
+    'Found 3 participants (01, 02, 03), 3 sessions, 18 series and 378 trials (0 missed); 0 rows skipped.'
     """
     family = family_of(task_named(task))
     chosen = [family.model(model) if isinstance(model, str) else model for model in models]
     if len({model.name for model in chosen}) < len(set(chosen)):
         raise Refusal("Two of these models have the same name. Rename one.")
-    # Through text, so that a DataFrame meets every check that a file does.
-    rows = enumerate(csv.reader(trials.to_csv(index=False).splitlines(keepends=True)))
-    dataset = Dataset(task_named(task), family)
-    add_sheets(dataset, [sheet_from_rows(Path("trials"), [rows], family.required)], scale)
-    return fit_dataset(dataset, chosen, intervals=intervals)
+    if not isinstance(trials, pd.DataFrame):
+        trials = [Path(path) for path in ([trials] if isinstance(trials, str | PathLike) else trials)]
+    reading = Reading(columns or {}, where or {}, empty_rows, list(map(str, arms)), scale, kind, allow_incomplete)
+    return fit_selection(select(trials, task_named(task), Study(Path(study)), reading), chosen, intervals=intervals)

@@ -2,9 +2,10 @@
 
 import contextlib
 import difflib
+import functools
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class Refusal(Exception):
@@ -12,7 +13,7 @@ class Refusal(Exception):
 
 
 class Interrupted(Exception):
-    """A session was stopped part-way. Its data is kept."""
+    """A run or a visit was stopped part-way. Its data is kept."""
 
 
 def suggest(word: str, known: Iterable[str]) -> str:
@@ -38,3 +39,14 @@ def say(message: str) -> None:
     except OSError:
         with contextlib.suppress(OSError):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+@functools.cache
+def warn(message: str) -> None:
+    """Once, however often a command reads the same files."""
+    say(f"Warning: {message}")
+
+
+def listed(labels: Sequence[str], most: int = 8) -> str:
+    more = f" and {count(len(labels) - most, 'other')}" if len(labels) > most else ""
+    return ", ".join(labels[:most]) + more

@@ -35,19 +35,20 @@ def test_paired_tests_and_correlations_agree_with_scipy():
     for row in tests.itertuples():
         assert (row.t, row.p) == pytest.approx(tuple(stats.ttest_rel(wide[row.sd_to], wide[row.sd_from])))
     assert len(tests) == 3 and tests["p_holm"].min() == pytest.approx(3 * tests["p"].min())
-    edges = paper.run_edges(results.dataset.subjects)
+    edges = paper.run_edges(results.selection.subjects)
     first = edges.query("runs == '1 to 2'")
     expected = stats.pearsonr(first["last"], first["first"], alternative="greater")
     assert paper.carry_over(edges).loc[0, ["r", "p"]].tolist() == pytest.approx(tuple(expected))
 
 
 def test_response_noise_does_not_bias_the_model_free_learning_rate():
-    subjects = api.fit(api.simulate("rw", 300, parameters={"alpha": 0.3}), ["rw"]).dataset.subjects
+    subjects = api.fit(api.simulate("rw", 300, parameters={"alpha": 0.3}), ["rw"]).selection.subjects
     assert paper.model_free(subjects).query("trials == 'all'")["learning_rate"].tolist() == pytest.approx(
         [0.3] * 3, abs=0.03
     )
 
 
+@pytest.mark.slow
 def test_the_verdict_is_rarely_fooled_by_learners_who_do_not_scale():
     simulated_study = SimulatedStudy(PREDICTION, [Design(default_protocol(), slot) for slot in range(1, 25)], seed=1)
     everyone = populations(simulated_study.family, [], None)

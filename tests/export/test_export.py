@@ -13,11 +13,10 @@ from nilearn.glm.first_level import make_first_level_design_matrix
 from scipy import stats
 from scipy.io import loadmat
 
-from helpers import predtask, read, record_run, refusal, rows, snapshot, validate_bids
+from helpers import predtask, read, record_run, refusal, rows, run_of, snapshot, validate_bids
 from predtask.export import glm
 from predtask.export.designs import DESIGNS, regressors
 from predtask.export.events import Clock, events, volumes_seen
-from predtask.register.people import find_people
 from predtask.study import DEFAULTS
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore:.*Given mask will be used")
@@ -30,7 +29,7 @@ def troubled_participant():
     """Three runs in four acquisitions, with a miss, and a crash between an answer and its outcome."""
     record_run("data", goals=[40, None, *range(30, 70)])
     record_run("data", run=2, stop_after={"type": "onset", "trial": 20, "phase": "delay"})
-    record_run("data", run=2, earlier=find_people([Path("data")])[0].runs("prediction")[2])
+    record_run("data", run=2, earlier=run_of(number=2))
     record_run("data", run=3)
 
 
@@ -124,7 +123,7 @@ def test_onsets_are_on_the_scanner_s_clock(slices, discard):
         "data", pulses=sorted([*kept, *(kept[::37] + 0.004)]), pulses_per_volume=slices, discard=discard
     )
     assert rows(*BIDS)[0]["drift_ppm"] == "-400"
-    shown = np.array([journal.zero + trial["outcome_onset"] for trial in journal.trials if not trial["control"]])
+    shown = np.array([journal.zero + trial.outcome_onset for trial in journal.trials if not trial.control])
     assert onsets(f"{FIRST}_events.tsv") == pytest.approx((shown - 7) / fast - discard * 2.1, abs=0.002)
 
 
@@ -133,14 +132,14 @@ def test_another_tr_is_not_drift():
     assert "every 2.1050 s, but the TR is 2.1 s by the protocol" in refusal(*BIDS)
     assert "by --tr" in refusal(*BIDS, "--tr", 2.0) and not Path("bids").exists()
     predtask(*BIDS, "--tr", 2.105)
-    assert onsets(f"{FIRST}_events.tsv", "cue")[-1] == pytest.approx(journal.trials[-1]["cue_onset"], abs=1e-3)
+    assert onsets(f"{FIRST}_events.tsv", "cue")[-1] == pytest.approx(journal.trials[-1].cue_onset, abs=1e-3)
 
 
 def test_a_lost_first_pulse_must_be_settled():
     journal = record_run("data", pulses=BEAT[1:])
     assert "`--first-volume 01:prediction-1:1=0` if time zero is right, `=-2.100`" in refusal(*BIDS)
     predtask(*BIDS, "--first-volume", "01:prediction-1:1=-2.100")
-    assert onsets(f"{FIRST}_events.tsv", "cue")[0] == pytest.approx(journal.trials[0]["cue_onset"] + 2.1)
+    assert onsets(f"{FIRST}_events.tsv", "cue")[0] == pytest.approx(journal.trials[0].cue_onset + 2.1)
 
 
 def test_every_design_is_centred_of_full_rank_and_has_its_contrasts():

@@ -11,12 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from helpers import REFERENCE, default_protocol, refusal
-from predtask.analysis.dataset import load_dataset
 from predtask.design.protocol import load_protocol
 from predtask.errors import Refusal
 from predtask.files.text import read_text
-from predtask.study import DEFAULTS
+from predtask.study import DEFAULTS, Study
 from predtask.tasks.prediction import PREDICTION
+from predtask.trials.rows import Reading
+from predtask.trials.selection import select
 
 CLEAN = [line.split("\t") for line in (REFERENCE / "prediction-trials.tsv").read_text().splitlines()[:253]]
 CLEAN[3][6] = "41.5"
@@ -55,7 +56,7 @@ def save(path, table, form):
 
 
 def content(*paths):
-    subjects = load_dataset(paths, PREDICTION).subjects
+    subjects = select(paths, PREDICTION, Study(Path())).subjects
     return [
         (subject.id, repr({name: column.tolist() for name, column in subject.columns.items()})) for subject in subjects
     ]
@@ -100,7 +101,7 @@ def test_the_file_s_name_and_the_sd_and_ev_stand_in_for_columns():
         write([row[4:] for row in CLEAN[:1] + CLEAN[start : start + 42]], f"sub-A1_run-{run}.tsv")
         for run, start in ((2, 43), (1, 1))
     ]
-    (subject,) = load_dataset(paths, PREDICTION).subjects
+    (subject,) = select(paths, PREDICTION, Study(Path())).subjects
     assert (subject.id, len(subject.slices), subject["run"][0], subject["prediction"][0]) == ("A1", 4, 1, 57)
 
 
@@ -136,7 +137,7 @@ def test_errors_name_the_file_the_row_and_the_fix(row, column, cell, cause):
 def test_a_comma_that_could_mark_thousands_is_not_guessed():
     table = [["prediction", "reward", "sd"], ["1,234", "900", "50"]]
     with pytest.raises(Refusal, match="decimals or thousands"):
-        load_dataset([write(table)], PREDICTION, scale=2000)
+        select([write(table)], PREDICTION, Study(Path()), Reading(scale=2000))
 
 
 def test_what_is_no_table_is_refused():

@@ -1,5 +1,6 @@
 """Input past a limit gets one line, within a cap on memory."""
 
+import json
 import os
 import resource
 import subprocess
@@ -8,8 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import COMMAND, edit, record_run
-from predtask.journal.reading import encode
+from helpers import COMMAND, edit, encoded, record_run
 
 GB = 2**30
 
@@ -62,10 +62,10 @@ def test_huge_tables():
 
 def test_huge_and_hostile_journals():
     journal = record_run("data")
+    header = json.loads(journal.path.read_bytes().splitlines()[0])
     os.truncate(journal.path, 5 * GB)
     assert "larger than the limit" in capped_refusal("table")
-    header = {key: value for key, value in journal.header.items() if key != "crc"}
-    journal.path.write_bytes(encode(header | {"participant": "../../elsewhere"}))
+    journal.path.write_bytes(encoded([header | {"participant": "../../elsewhere"}]))
     assert "letters and digits" in capped_refusal("export", "--format", "bids", "--out", "bids")
     journal.path.write_bytes(b"[" * 3_000_000)
     assert "line 1" in capped_refusal("table")

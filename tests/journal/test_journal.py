@@ -4,13 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from helpers import default_protocol, record_run, refusal, rows
-from predtask.journal.reading import encode, open_entry
-from predtask.register.people import find_people
-
-
-def the_run():
-    return find_people([Path("data")])[0].runs("prediction")[1]
+from helpers import encoded, record_run, refusal, rewrite_header, rows, run_of, stored
+from predtask.journal.reading import open_entry, read_journal
 
 
 def test_a_journal_cut_at_any_byte_opens_with_all_that_came_before():
@@ -21,11 +16,11 @@ def test_a_journal_cut_at_any_byte_opens_with_all_that_came_before():
     for length in range(len(content) + 1):
         cut.write_bytes(content[:length])
         entry = open_entry(cut)
-        journal = entry and entry.read()
+        journal = entry and read_journal(entry)
         lines = content[: length + 1].count(b"\n")  # a line is whole without its line end
         assert bool(journal) == (lines >= 2)
         for kind in kinds if journal else ():
-            assert journal.of(kind) == [record for record in records[2:lines] if record["type"] == kind]
+            assert stored(journal, kind) == [record for record in records[2:lines] if record["type"] == kind]
 
 
 def test_a_power_cut_s_zeros_and_windows_line_ends_are_survived():
@@ -46,25 +41,25 @@ def test_a_changed_digit_is_reported_with_its_line():
 
 
 def test_a_later_format_is_refused():
-    journal = record_run("data")
-    journal.path.write_bytes(
-        encode({key: 99 if key == "format" else x for key, x in journal.header.items() if key != "crc"})
-    )
+    rewrite_header(record_run("data").path, format=99)
     assert "Upgrade predtask" in refusal("table")
 
 
 def test_a_protocol_from_a_later_version_is_refused():
-    record_run("data", protocol=default_protocol().model_dump(mode="json") | {"new_task": {}})
+    path = record_run("data").path
+    records = list(map(json.loads, path.read_bytes().splitlines()))
+    records[1]["protocol"]["new_task"] = {}
+    path.write_bytes(encoded(records))
     assert "a protocol that this predtask can't read" in refusal("fit", "--out", "fits")
 
 
 def test_a_resumed_part_starts_with_the_first_unfinished_trial_s_fixation():
     record_run("data", stop_after={"type": "onset", "trial": 20, "phase": "scale"})
-    part = record_run("data", earlier=the_run())
+    part = record_run("data", earlier=run_of())
     first, plan = part.trials[0], part.setup.trials[19]
-    assert (first["trial"], first["fixation_onset"], first["carried"]) == (20, 0, False)
-    assert first["cue_onset"] == pytest.approx(plan["cue_onset"] - plan["fixation_onset"])
-    assert part.setup.volumes == math.ceil((part.trials[-1]["outcome_onset"] + 1 + 10) / 2.1)
+    assert (first.trial, first.fixation_onset, first.carried) == (20, 0, False)
+    assert first.cue_onset == pytest.approx(plan.cue_onset - plan.fixation_onset)
+    assert part.setup.volumes == math.ceil((part.trials[-1].outcome_onset + 1 + 10) / 2.1)
     assert [row["trial"] for row in rows("table")] == [str(n) for n in range(1, 43)]
     assert next(row["volume"] for row in rows("table", "--pulses") if row["part"] == "2") == "1"
 
@@ -72,8 +67,8 @@ def test_a_resumed_part_starts_with_the_first_unfinished_trial_s_fixation():
 @pytest.mark.parametrize("trial", [1, 20, 42])
 def test_an_answer_without_its_outcome_is_not_asked_again(trial):
     record_run("data", goals=[11] * 42, stop_after={"type": "response", "trial": trial})
-    record_run("data", goals=[77] * 42, earlier=the_run(), stop_after={"type": "zero"})  # and a false start
-    record_run("data", goals=[99] * 42, earlier=the_run())
+    record_run("data", goals=[77] * 42, earlier=run_of(), stop_after={"type": "zero"})  # and a false start
+    record_run("data", goals=[99] * 42, earlier=run_of())
     table = rows("table")
     assert [row["prediction"] for row in table] == ["11"] * trial + ["99"] * (42 - trial)
     carried = [

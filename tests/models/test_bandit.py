@@ -7,12 +7,13 @@ import pytest
 
 from helpers import REFERENCE, default_protocol, predtask, read, refusal
 from predtask import api
-from predtask.analysis.dataset import load_dataset
 from predtask.design.bandit import ARMS, schedule
 from predtask.design.base import Design
 from predtask.models.base import make_subject
 from predtask.models.families import FAMILIES
+from predtask.study import Study
 from predtask.tasks.bandit import BANDIT
+from predtask.trials.selection import select
 
 FAMILY = FAMILIES["bandit"]
 NAN = math.nan
@@ -22,7 +23,7 @@ def test_kalman_matches_the_reference_and_its_fits_are_at_least_as_likely():
     trials = REFERENCE / "bandit-trials.tsv"
     predtask("fit", trials, "--task", "bandit", "--out", "fits")
     fitted = [float(row["log_likelihood"]) for row in read("fits/fits.tsv") if row["model"] == "kalman"]
-    subjects = load_dataset([trials], BANDIT).subjects
+    subjects = select([trials], BANDIT, Study(Path())).subjects
     for subject, row, best in zip(subjects, read(REFERENCE / "bandit-likelihoods.tsv"), fitted, strict=True):
         values = {name: float(value) for name, value in row.items()}
         assert FAMILY.trace(FAMILY.model("kalman"), values, subject)[0] == pytest.approx(
@@ -38,7 +39,9 @@ def test_kalman_matches_the_reference_and_its_fits_are_at_least_as_likely():
 def traced(name, **values):
     """Arm 2 pays 70, a miss, arm 2 pays 20, arm 1 is tried; then a new run."""
     columns = {"choice": [2, NAN, 2, 1, 3], "reward": [70, NAN, 20, 50, 50]}
-    subject = make_subject("", columns, [0, 0, 0, 0, 1], [0, 0, 0, 0, 1], FAMILY.constants(default_protocol(), None))
+    subject = make_subject(
+        "", columns, [0, 0, 0, 0, 1], [0, 0, 0, 0, 1], FAMILY.constants(default_protocol().constants, None)
+    )
     values = dict.fromkeys(FAMILY.model(name).parameters, 0) | values
     log_likelihood, latents = FAMILY.trace(FAMILY.model(name), values, subject)
     return log_likelihood, pd.DataFrame(latents, columns=FAMILY.latents)

@@ -1,6 +1,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from design.rules import check_mirrored, check_rules
 from helpers import default_protocol, edit, predtask, read, record_run, refusal, rows
 from predtask.design.optimized import load_optimized
@@ -11,6 +13,7 @@ def planned(participant):
     return rows("schedule", "prediction", "--participant", participant)
 
 
+@pytest.mark.slow
 def test_optimize(study):
     record_run("data", "01", task="practice", kind="pilot")
     before = {participant: planned(participant) for participant in ("01", "02", "03")}

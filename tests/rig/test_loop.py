@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from helpers import default_protocol, record_run
-from predtask.analysis.simulated import Memory
 from predtask.design.base import Design
 from predtask.runs.parts import plan_part
 from predtask.runs.recorder import Recorder
 from predtask.runs.replay import Replay
+from predtask.runs.simulated import Memory
 from predtask.scenes.appearance import load_appearance
 from predtask.scenes.shapes import Layer
 from predtask.study import DEFAULTS, Study
@@ -29,13 +29,11 @@ def test_a_compositor_that_wants_its_frames_early_gets_them():
 @pytest.mark.parametrize(("stall", "ending"), [(1.5, "finished"), (60, "the computer froze")])
 def test_a_stall_moves_no_later_onset_and_a_freeze_uses_up_no_trials(stall, ending):
     task, design, memory = TASKS["prediction"], Design(default_protocol(), 1), Memory()
-    recorder = Recorder(task, design.protocol, plan_part(task, design, task.schedule(design)[0], scanned=False), memory)
+    recorder = Recorder(task, plan_part(task, design, task.schedule(design)[0], scanned=False), memory)
     for now in (now for now in np.arange(0, 600, 0.02) if not 20 < now < 20 + stall and not recorder.done):
         recorder.step(now, [])
         recorder.shown(now)
-    later = [
-        each["time"] - each["planned"] for each in memory.records if each["type"] == "onset" and each["planned"] > 22
-    ]
+    later = [each.time - each.planned for each in memory.records if each.type == "onset" and each.planned > 22]
     assert recorder.ending == ending and (max(later) < 0.021 if ending == "finished" else not later)
 
 

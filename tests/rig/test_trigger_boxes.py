@@ -63,7 +63,7 @@ def test_a_port_in_use_is_refused(cable):
 @pytest.mark.parametrize("device", KEYS)
 def test_keyboard_boxes(screen, device):
     Path("rig.toml").write_text(f'[scanner]\ndevice = "{device}"\n')
-    with Running("rig.toml", command=[sys.executable, "-c", PRINT_SIGNALS]) as window:
+    with Running("rig.toml", program=[sys.executable, "-c", PRINT_SIGNALS]) as window:
         window.hear("open")
         xdotool("key", *KEYS[device].split(), "q")
         assert window.finish().strip() == str(EXPECTED)

@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import record_run
+from helpers import record_run, stored
 from predtask.scan.account import Scan
 from predtask.scan.pulses import PulseAligner
-from predtask.scan.quality import alerts, findings, verdict
+from predtask.scan.quality import alerts, quality_flags, verdict
 
 TR = 2.1
 BEAT = [volume * TR for volume in range(240)]
@@ -95,10 +95,13 @@ def test_a_gap_is_told_before_the_next_pulse():
 
 def test_a_stopped_scanner_stops_the_run_before_the_next_trial():
     journal = record_run("data", pulses=BEAT[:50])
-    silent_from, cues = BEAT[49], [journal.since_zero(each) for each in journal.of("onset") if each["phase"] == "cue"]
+    silent_from, cues = (
+        BEAT[49],
+        [each["time"] - journal.zero for each in stored(journal, "onset") if each["phase"] == "cue"],
+    )
     assert journal.ending == "the scanner stopped" and len(cues) == len(journal.trials)
     assert cues[-1] < silent_from + 5.25 * TR < journal.length
-    assert "unscanned trials" in [finding.flag for finding in findings(journal)]
+    assert "unscanned trials" in [finding.flag for finding in quality_flags(journal)]
     assert record_run("data", "02", pulses=[0], stop_when_silent=False).completes_run
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from helpers import default_protocol
-from predtask.analysis.simulated import Memory
 from predtask.design.base import Design
+from predtask.runs.simulated import Memory
 from predtask.scenes.appearance import load_appearance
 from predtask.scenes.paint import Painter
 from predtask.scenes.shapes import Text
@@ -48,7 +48,7 @@ def finished(*events):
             go_to(player, "delay")
         player.take(event._replace(time=PLAN.scale_onset + event.time))
     go_to(player, "outcome")
-    return memory.records[-1]
+    return vars(memory.records[-1])
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def test_an_attended_check_finds_what_is_wrong(study, screen, cable):
         found = results(check.finish(1))
     good = ("conditions", "port", "screen", "test card", "trackball direction", "trackball buttons")
     assert {found[name]["result"] for name in good} == {"ok"}
-    assert "+20 points" in found["trackball direction"]["found"] and "1024 x 768" in found["screen"]["found"]
+    assert "+20 points" in found["trackball direction"]["found"] and "480 x 360" in found["screen"]["found"]
     assert found["trackball acceleration"]["result"] == found["pulses"]["result"] == "FAILED"
     assert "pulses_per_volume = 2" in found["pulses"]["remedy"]
     assert found["refresh rate"]["result"] == "warning"  # a virtual screen has no refresh

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from Xlib import X, display
 
-from helpers import COMMAND, Running, predtask, refusal, roll, rows, wait_for, xdotool
+from helpers import COMMAND, Running, predtask, refusal, roll, rows, run_of, stored, wait_for, xdotool
 from predtask.errors import Refusal
 from predtask.register.people import find_people
 from predtask.scan.account import Scan
@@ -47,7 +47,7 @@ def test_the_operator_hears_of_each_fault_while_the_run_goes_on(screen, cable):
             server.sync()
             run.hear(alert)
         subprocess.run(f"kill -STOP {run.process.pid}; sleep 0.4; kill -CONT {run.process.pid}", shell=True, check=True)
-        run.until(lambda: any(each["frames"] > 15 for each in run.journal().of("dropped")))
+        run.until(lambda: any(each["frames"] > 15 for each in stored(run.journal(), "dropped")))
         run.hear("dropped")
         run.record("trial", trial=len(run.journal().trials) + 2)
         cable.stop()
@@ -72,7 +72,7 @@ def test_the_pointer_never_sticks_at_the_screen_s_edge(screen):
 
 
 def test_a_full_disk_sends_the_data_to_a_second_place_and_a_resume_brings_it_home(screen):
-    with Running(*SIMULATED, "--trials", 7, command=FAULTY) as run:
+    with Running(*SIMULATED, "--trials", 7, program=FAULTY) as run:
         run.record("trial", trial=1)
         Path("full").touch()
         run.hear("No space left on device). The task goes on, and the data goes to")
@@ -125,7 +125,7 @@ def test_a_closed_terminal_ends_the_run_cleanly(screen):
             seen += os.read(near, 4096)
         os.close(near)
         wait_for(lambda: process.poll() is not None)
-    (journal,) = find_people([Path("rehearsal")])[0].runs("prediction")[1].parts
+    (journal,) = run_of("rehearsal").parts
     assert (
         b"Recent answers" in seen
         and (process.returncode, journal.ending) == (3, "the terminal closed")
@@ -145,7 +145,7 @@ def test_a_campaign_of_kills_loses_doubles_and_misnumbers_nothing(screen, cable)
 
     def progress():
         people = find_people([Path("rehearsal")]) if Path("rehearsal").exists() else []
-        return list(people[0].runs("prediction").values()) if people else []
+        return people[0].runs("prediction") if people else []
 
     table, kills = [], 0
     while kills < KILLS:
@@ -160,7 +160,7 @@ def test_a_campaign_of_kills_loses_doubles_and_misnumbers_nothing(screen, cable)
             if kills < 4
             else luck.choice(["unplugged port", "full disk", "none"] * 3 + ["start-up"])
         )
-        with Running(*command, *["--resume"] * bool(runs and not runs[-1].done), command=FAULTY) as run:
+        with Running(*command, *["--resume"] * bool(runs and not runs[-1].done), program=FAULTY) as run:
             if fault != "start-up":
                 run.hear(WAITING)
                 cable.scan(tr, 240, payload)

@@ -10,7 +10,20 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from helpers import Running, edit, predtask, read, record_run, refusal, roll, rows, screenshot, snapshot, xdotool
+from helpers import (
+    Running,
+    edit,
+    predtask,
+    read,
+    record_run,
+    refusal,
+    roll,
+    rows,
+    screenshot,
+    snapshot,
+    stored,
+    xdotool,
+)
 
 RUN = "run", "prediction", "--participant", "007", "--yes"
 SIMULATED = *RUN, "--simulate", "rw", "--speed", 10
@@ -48,6 +61,21 @@ def test_a_run_played_with_real_pulses_and_a_real_pointer(screen, cable):
     (beside,) = Path("rehearsal/sub-007").glob("*.tsv")
     assert all(short.items() <= full.items() for short, full in zip(read(beside), trials, strict=True))
     assert not Path("data").exists()
+
+
+def test_pulses_are_stamped_as_they_arrive_and_not_once_a_frame(screen, cable):
+    """With frames this long, stamps that waited for one would be half a frame late."""
+    frame = 0.4
+    slow = (
+        "import time; from predtask.runs.recorder import Recorder; shown = Recorder.shown;"
+        f"Recorder.shown = lambda *arguments: (shown(*arguments), time.sleep({frame}));"
+        "from predtask.cli.main import main; main()"
+    )
+    with Running(*RUN, "--rig", cable.rig(), "--speed", 15, program=[sys.executable, "-c", slow]) as run:
+        run.hear(WAITING)
+        cable.scan(0.14, 240)
+        pulses = run.until(lambda: len(found := stored(run.journal(), "pulse")) >= 25 and found)
+    assert np.median([abs(pulse["time"] - sent) for pulse, sent in zip(pulses, cable.sent, strict=False)]) < frame / 10
 
 
 def test_a_keyboard_trigger_with_discarded_volumes(screen):
@@ -103,9 +131,9 @@ def test_finished_trials_survive_an_exception(screen):
         "View.scene = lambda self, trial, *rest: scene(self, trial, *rest) if trial.plan.trial < 3 else 1 / 0;"
         "from predtask.cli.main import main; main()"
     )
-    with Running(*SIMULATED, command=[sys.executable, "-c", faulty]) as run:
+    with Running(*SIMULATED, program=[sys.executable, "-c", faulty]) as run:
         run.finish(3)
-        assert "ZeroDivisionError" in run.said and "ZeroDivisionError" in run.journal().of("error")[0]["traceback"]
+        assert "ZeroDivisionError" in run.said and "ZeroDivisionError" in stored(run.journal(), "error")[0]["traceback"]
     assert len(rows("table", "rehearsal")) == 2
 
 
@@ -134,8 +162,8 @@ def test_the_photodiode_patch_flashes_at_each_stimulus(screen):
     Path("rig.toml").write_text('[display]\nphotodiode = "bottom-right"\nmirror = "horizontal"\n')
     with Running(*RUN, "--rig", "rig.toml", "--speed", 0.5) as run:
         run.record("onset", phase="fixation")
-        assert screenshot().getpixel((1020, 764)) == (0, 0, 0)
-        run.until(lambda: screenshot().getpixel((1020, 764)) == (255, 255, 255))
+        assert screenshot().getpixel((476, 356)) == (0, 0, 0)
+        run.until(lambda: screenshot().getpixel((476, 356)) == (255, 255, 255))
         assert run.record("onset", phase="cue")["trial"] == 1
 
 

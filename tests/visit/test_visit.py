@@ -4,6 +4,8 @@ from decimal import Decimal
 from pathlib import Path
 
 from helpers import Running, edit, predtask, record_run, refusal, roll, rows, snapshot, xdotool
+from predtask.journal.headers import Payment, StepMark
+from predtask.journal.records import Dropped
 from predtask.register.people import find_people
 
 VISIT = "visit", "--participant", "05"
@@ -22,15 +24,19 @@ def test_a_whole_visit_is_killed_in_run_2_and_carried_on(screen):
         (row["run"], row["trial"], row["pot"]) for row in planned
     ]
     assert len(trials) == 126 and {row["part"] for row in trials if row["run"] == "2"} == {"1", "2"}
-    assert all(row["reward"] in (plan["reward"], "n/a") for row, plan in zip(trials, planned, strict=True))
+    assert all(
+        row["reward"] == ("n/a" if row["prediction"] == "n/a" else plan["reward"])
+        for row, plan in zip(trials, planned, strict=True)
+    )
+    check_only_stalls_cost_trials(find_people([Path("rehearsal")])[0])
     assert [len(rows("table", "rehearsal", "--task", task)) for task in ("motor", "practice")] == [90, 84]
     assert {row["step"] for row in rows("table", "rehearsal", "--answers")} == {"comprehension", "debriefing"}
 
     (person,) = find_people([Path("rehearsal")])
     owed = Decimal(0)
     for kind, control in (("main", "0"), ("control", "1")):
-        drawn = person.latest("payment")["draw"][kind]
-        row = trials[(drawn["run"] - 1) * 42 + drawn["trial"] - 1]
+        drawn = getattr(person.notes(Payment)[-1].draw, kind)
+        row = trials[(drawn.run - 1) * 42 + drawn.trial - 1]
         assert row["control"] == control
         if row["prediction"] != "n/a":
             sds = abs(int(row["prediction"]) - int(row["ev"])) / int(row["sd"])
@@ -42,6 +48,16 @@ def test_a_whole_visit_is_killed_in_run_2_and_carried_on(screen):
     (status,) = rows("status", "--data", "rehearsal")
     assert (status["pay"], status["next"], status["age"]) == (f"{owed:.2f}", "done", "31")
     assert f"Pay £{owed:.2f}" in said and f"Pay £{owed:.2f}" in predtask(*command).stderr
+
+
+def check_only_stalls_cost_trials(person):
+    """At this speed the time to answer is eight frames, so a busy computer can cost a trial. Nothing else may."""
+    parts = [part for task in ("motor", "practice", "prediction") for run in person.runs(task) for part in run.parts]
+    missed = [(part, trial) for part in parts for trial in part.trials if trial.answer is None]
+    assert len(missed) <= 9
+    for part, trial in missed:
+        stalls = (each.frames for each in part.of(Dropped) if -0.05 < part.since_zero(each) - trial.scale_onset < 0.5)
+        assert sum(stalls) >= 3, (part.id, trial)
 
 
 def test_a_person_pages_and_answers_and_the_operator_decides(study, screen):
@@ -85,9 +101,9 @@ def test_a_person_pages_and_answers_and_the_operator_decides(study, screen):
         ("1", "1", "0"),
         ("2", "2", "1"),
     ]
-    notes = find_people([Path("data")])[0].notes("step")
-    assert [note["go_on"] for note in notes if note["step"] == "comprehension"] == [False, True]
-    assert (notes[0]["step"], notes[0]["state"], notes[0]["reason"]) == ("motor-1", "skipped", "trained before")
+    notes = find_people([Path("data")])[0].notes(StepMark)
+    assert [note.go_on for note in notes if note.step == "comprehension"] == [False, True]
+    assert (notes[0].step, notes[0].state, notes[0].reason) == ("motor-1", "skipped", "trained before")
     assert "has no scanner" in refusal(*VISIT, "--rig", "desk", "--yes")
 
 

@@ -4,24 +4,31 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from predtask.analysis.cohort import listed
 from predtask.analysis.comparison import compare
-from predtask.analysis.dataset import Dataset
 from predtask.analysis.jobs import run_jobs
-from predtask.errors import Refusal
+from predtask.errors import Refusal, listed
+from predtask.files.ledger import remember
 from predtask.files.outputs import remove_report
 from predtask.files.tsv import Row, write_frame
+from predtask.journal.identity import natural
 from predtask.models.base import Family, Model, Subject
 from predtask.models.fitter import Fit, Fitter, held_out_errors
-from predtask.register.people import natural
+from predtask.trials.selection import Selection
 
 FIT_COLUMNS = ["participant", "model", "scope", "n", "k", "log_likelihood", "aic", "bic", "r2"]
+TABLES = ("fits", "latents", "comparison")
 INTERVAL_COLUMNS = ["participant", "model", "parameter", "estimate", "low", "high", "on_bound"]
+
+
+def parameter_column(name: str) -> str:
+    """A model of one's own may call a parameter `k` or `n`, which fits.tsv uses for its counts."""
+    return f"parameter_{name}" if name in (*FIT_COLUMNS, "held_out_error", "session", "group") else name
 
 
 @dataclass
@@ -51,7 +58,8 @@ def fit_subject(family: Family, models: Sequence[Model], intervals: bool, subjec
             fit = fitter.fit(model)
             identity = {"participant": subject.id, "model": model.name}
             figures = {"scope": scope, "n": fit.n, "log_likelihood": fit.log_likelihood}
-            result.rows.append(identity | figures | fit.criteria | fit.values)
+            values = {name if name == "r2" else parameter_column(name): value for name, value in fit.values.items()}
+            result.rows.append(identity | figures | fit.criteria | values)
             if scope == "all":
                 result.whole[model.name] = fit
                 result.intervals += [identity | row for row in _interval_rows(fitter, fit)] if intervals else []
@@ -74,14 +82,36 @@ def _interval_rows(fitter: Fitter, fit: Fit) -> list[Row]:
 
 @dataclass
 class Results:
-    dataset: Dataset
+    """The fits of every model to every participant.
+
+    Attributes
+    ----------
+    fits : pandas.DataFrame
+        A row for each participant, model and scope, as in fits.tsv.
+    latents : pandas.DataFrame
+        Each model's variables on each trial, as in latents.tsv.
+    comparison : pandas.DataFrame
+        The models compared over the group, as in comparison.tsv.
+    intervals : pandas.DataFrame
+        Each parameter's 95% profile-likelihood interval, if they were asked for.
+    summary : str
+        Whom and what was found: people, sessions, series, trials and rows skipped.
+    notes : list of str
+        Who and what was left out, and doubts about the data.
+    """
+
+    selection: Selection
     models: Sequence[Model]
     subjects: list[SubjectFits]
     notes: list[str]
 
+    @property
+    def summary(self) -> str:
+        return self.selection.summary
+
     @cached_property
     def fits(self) -> pd.DataFrame:
-        parameters = dict.fromkeys(name for model in self.models for name in model.free)
+        parameters = dict.fromkeys(parameter_column(name) for model in self.models for name in model.free)
         rows = [row for subject in self.subjects for row in subject.rows]
         return pd.DataFrame(rows, columns=[*FIT_COLUMNS, *parameters, "held_out_error"])
 
@@ -95,7 +125,7 @@ class Results:
 
     @property
     def latents(self) -> pd.DataFrame:
-        family = self.dataset.family
+        family = self.selection.family
         fitted = [(each.subject, fit) for each in self.subjects for fit in each.whole.values()]
         orders = [np.argsort(subject["shown"]) for subject, _ in fitted]
         lengths = [len(order) for order in orders]
@@ -118,16 +148,25 @@ class Results:
             }
         )
 
-    def write(self, folder: Path) -> None:
+    def write(self, folder: str | PathLike[str]) -> None:
+        """Write fits.tsv, latents.tsv and comparison.tsv, and remove an earlier report.
+
+        Parameters
+        ----------
+        folder : str or path
+            It is made if it doesn't exist.
+        """
+        folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         remove_report(folder)
-        for name in ("fits", "latents", "comparison"):
+        for name in TABLES:
             write_frame(getattr(self, name), folder / f"{name}.tsv")
+        remember(folder, {self.selection.records: [f"{name}.tsv" for name in TABLES]})
 
 
-def fit_dataset(dataset: Dataset, models: Sequence[Model] = (), *, intervals: bool = False) -> Results:
-    models = list(dict.fromkeys(models or dataset.family.models.values()))
-    subjects = run_jobs(partial(fit_subject, dataset.family, models, intervals), dataset.subjects, "Fitting")
+def fit_selection(selection: Selection, models: Sequence[Model] = (), *, intervals: bool = False) -> Results:
+    models = list(dict.fromkeys(models or selection.family.models.values()))
+    subjects = run_jobs(partial(fit_subject, selection.family, models, intervals), selection.subjects, "Fitting")
     left_out: dict[tuple[str, str], list[str]] = defaultdict(list)
     for each in subjects:
         for key in each.left_out:
@@ -138,4 +177,4 @@ def fit_dataset(dataset: Dataset, models: Sequence[Model] = (), *, intervals: bo
     ]
     if not any(each.rows for each in subjects):
         raise Refusal(f"Nothing can be fitted. {notes[0]} Give more data, or another --model.")
-    return Results(dataset, models, subjects, dataset.notes + notes)
+    return Results(selection, models, subjects, selection.notes + notes)

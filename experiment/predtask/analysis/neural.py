@@ -2,20 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from predtask.analysis.dataset import grouping_column
 from predtask.analysis.jobs import run_jobs
 from predtask.analysis.partial import FEWEST_TRIALS, drift_proof_p, partial_correlation
 from predtask.errors import Refusal, suggest
 from predtask.files.sheets import NUMBER, Sheet, read_sheet
 from predtask.files.tsv import Row
 from predtask.models.search import Array
+from predtask.trials.labels import label_in_path, row_keys, with_participants
 
 VARIABLES = ("prediction_error", "learning_rate", "chosen_sd", "mean_sd")
 CONTROLS = ("reward", "mean_reward")
@@ -32,8 +32,9 @@ def correlate(
     variables: Sequence[str],
     controls: Sequence[str],
     renames: Mapping[str, str],
+    left_out: Collection[str] = (),
 ) -> pd.DataFrame:
-    """A row for each unit and variable."""
+    """A row for each unit and variable. Those `left_out`, in lower case, may have activity but no trials."""
     variables, controls = [name.lower() for name in variables or VARIABLES], [name.lower() for name in controls]
     latents = read_sheet(
         latents_path / "latents.tsv" if latents_path.is_dir() else latents_path,
@@ -43,6 +44,7 @@ def correlate(
     activity = read_sheet(
         activity_path, ["trial"], renames=renames, remedy="Name the file's own with --column trial=THEIRS."
     )
+    activity = with_participants(activity)
     keys = _keys(latents)
     values = {name: np.array(latents.numbers(name)) for name in {*variables, *controls}}
     held = np.column_stack([values[name] for name in controls])
@@ -71,7 +73,7 @@ def correlate(
             )
         return found
 
-    units = list(_units(activity, latents, keys, _rows_of(latents, model)))
+    units = list(_units(activity, latents, keys, _rows_of(latents, model), left_out))
     table = pd.DataFrame([row for rows in run_jobs(one, units, "Correlating") for row in rows])
     if table["r"].isna().all():
         raise Refusal(
@@ -100,10 +102,11 @@ def summarize(table: pd.DataFrame) -> pd.DataFrame:
 
 def _keys(sheet: Sheet) -> list[tuple[Any, ...]]:
     """Each row's participant, session, run and trial; None for what the table doesn't say."""
-    named = "participant" in sheet.columns or "sub-" in sheet.path.stem
-    people = [label.lower() if named else None for label in grouping_column(sheet, "participant")]
+    keys = row_keys(sheet, label_in_path(sheet.path) or "")
     trials = sheet.numbers("trial", whole=True, required=True)
-    return list(zip(people, grouping_column(sheet, "session"), grouping_column(sheet, "run"), trials, strict=True))
+    return [
+        (key.participant.lower() or None, key.session, key.run, trial) for key, trial in zip(keys, trials, strict=True)
+    ]
 
 
 def _rows_of(latents: Sheet, model: str | None) -> list[int]:
@@ -114,7 +117,9 @@ def _rows_of(latents: Sheet, model: str | None) -> list[int]:
     return [row for row, name in enumerate(latents.columns["model"]) if name == model]
 
 
-def _units(activity: Sheet, latents: Sheet, keys: list[tuple[Any, ...]], rows: list[int]) -> Iterator[Unit]:
+def _units(
+    activity: Sheet, latents: Sheet, keys: list[tuple[Any, ...]], rows: list[int], left_out: Collection[str]
+) -> Iterator[Unit]:
     """The table is long, with the columns `unit` and `activity`, or wide, with a column for each unit."""
     own = _keys(activity)
     stated = [place for place in range(len(KEYS)) if own[0][place] is not None and keys[rows[0]][place] is not None]
@@ -134,9 +139,12 @@ def _units(activity: Sheet, latents: Sheet, keys: list[tuple[Any, ...]], rows: l
     names = [name for name in names if any(map(NUMBER.fullmatch, activity.columns[name]))]  # remarks are no unit
     if not names:
         raise Refusal(f"{activity.path} has no activity. Add a column for each neuron or region.")
+    fitted = {key[0] for key in keys}
     groups: dict[tuple[str, str], dict[int, int]] = defaultdict(dict)
     for row, key in enumerate(own):
         match = row_of.get(tuple(key[place] for place in stated))
+        if match is None and key[0] in left_out and key[0] not in fitted:
+            continue
         if match is None:
             raise activity.refusal(
                 row, f"{latents.path} has no such trial. Check the participant, and count runs and trials from 1."

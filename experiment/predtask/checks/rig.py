@@ -12,7 +12,7 @@ from typing import NamedTuple
 from predtask.design.optimized import load_optimized
 from predtask.design.protocol import load_protocol
 from predtask.errors import Refusal, count, say
-from predtask.journal.writer import sync
+from predtask.journal.disk import sync
 from predtask.rig.settings import Rig, load_rig
 from predtask.scan.pulses import PulseAligner
 from predtask.scan.quality import WRONG_TR

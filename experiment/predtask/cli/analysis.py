@@ -23,13 +23,17 @@ def assignments(_context: click.Context, parameter: click.Parameter, texts: tupl
     return {name.strip().lower(): value.strip() for name, _, value in pairs}
 
 
+def _names(_context: click.Context, _parameter: click.Parameter, text: str | None) -> list[str]:
+    return [name.strip() for name in text.split(",")] if text else []
+
+
 column_option = click.option(
     "--column",
     "renames",
     multiple=True,
     metavar="OURS=THEIRS",
     callback=assignments,
-    help="A table's name for a column.",
+    help="A table's name for a column; `none` ignores the one it has.",
 )
 
 
@@ -65,6 +69,20 @@ def simulate(
 @out_option
 @click.option("--model", "names", multiple=True, metavar="MODEL", help="Repeat it for several; by default all.")
 @column_option
+@click.option(
+    "--where",
+    multiple=True,
+    metavar="COLUMN=VALUE,VALUE",
+    callback=assignments,
+    help="Keep only these rows of a table.",
+)
+@click.option(
+    "--empty-rows", type=click.Choice(["missed", "skip"]), help="What a table's rows with no answer and no reward are."
+)
+@click.option(
+    "--arms", metavar="A,B,C,D", callback=_names, help="A table's names for the bandit's arms, such as 0,1,2,3."
+)
+@common.incomplete_option
 @click.option("--scale", type=Number(2, 1e9), metavar="S", help="The top of the scale; by default the protocol's.")
 @task_option
 @kind_option
@@ -80,16 +98,17 @@ def fit(
     **reading: Any,
 ) -> None:
     """Fit the learning models to data folders, journals or tables."""
-    from predtask.analysis.dataset import load_dataset
-    from predtask.analysis.fitting import fit_dataset
+    from predtask.analysis.fitting import fit_selection
     from predtask.models.families import family_of
+    from predtask.trials.rows import Reading
+    from predtask.trials.selection import select
 
     models = [family_of(task).model(name) for name in names]
-    results = fit_dataset(
-        load_dataset(common.paths_or_data(paths, study), task, **reading), models, intervals=not no_report
+    results = fit_selection(
+        select(common.paths_or_data(paths, study), task, study, Reading(**reading)), models, intervals=not no_report
     )
     results.write(out)
-    for note in results.notes:
+    for note in (results.summary, *results.notes):
         say(note)
     say(f"Fitted {count(len(results.subjects), 'participant')}. The tables are in {out}")
     if not no_report:

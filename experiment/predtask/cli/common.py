@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 FOLDER = click.Path(file_okay=False, path_type=Path)
+SLOT = click.IntRange(1, 999_999_999)
 ANY_PATH = click.Path(path_type=Path)
 
 
@@ -46,7 +47,7 @@ def as_task(_context: click.Context, _parameter: click.Parameter, name: str) -> 
 
 
 def as_id(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
-    from predtask.register.people import parse_id
+    from predtask.journal.identity import parse_id
 
     return None if text is None else parse_id(text)
 
@@ -80,14 +81,16 @@ kind_option = click.option(
     type=click.Choice(["scanned", "pilot", "rehearsal"]),
     help="Which runs to use where there are several kinds; by default the first of these.",
 )
+incomplete_option = click.option(
+    "--allow-incomplete", is_flag=True, help="Go on although some recorded trials are missing from this data folder."
+)
 set_option = click.option(
     "--set", "settings", multiple=True, metavar="NAME=VALUE", help="A parameter's value, or its range as LOW:HIGH."
 )
+share_option = click.option("--share-slot", is_flag=True, help="Take a slot although another participant has it.")
 participant_options = options(
     click.option("--participant", required=True, metavar="ID", callback=as_id, help="Letters and digits."),
-    click.option(
-        "--slot", type=click.IntRange(1, 999_999_999), metavar="N", help="By default the number that ends the ID."
-    ),
+    click.option("--slot", type=SLOT, metavar="N", help="By default the number that ends the ID."),
     click.option(
         "--protocol",
         type=click.Choice(["recorded", "current"]),

@@ -2,8 +2,7 @@
 
 from datetime import datetime
 
-from predtask.analysis.dataset import load_dataset
-from predtask.analysis.fitting import fit_dataset
+from predtask.analysis.fitting import fit_selection
 from predtask.analysis.simulated import Simulation
 from predtask.cli.common import show_table
 from predtask.design.optimized import load_optimized
@@ -14,8 +13,9 @@ from predtask.models.simulation import parameter_ranges
 from predtask.report.fit import write_report
 from predtask.study import DEFAULTS, Study
 from predtask.tasks.prediction import PREDICTION
-from predtask.visit.running import run_once
+from predtask.trials.selection import select
 from predtask.visit.setup import Request, VisitSetup
+from predtask.visit.window import run_once
 
 SPEED = 2
 TRIALS = 11  # long enough to meet both pots
@@ -36,7 +36,7 @@ def play_and_fit(study: Study) -> None:
         Request(study, "01", rig=rig, data=data, yes=True, simulate=model.name, speed=SPEED, trials=TRIALS)
     ) as visit:
         run_once(visit, PREDICTION, None, resume=False)
-    results = fit_dataset(load_dataset([data], PREDICTION), intervals=True)
+    results = fit_selection(select([data], PREDICTION, study), intervals=True)
     results.write(folder / "fits")
     report = write_report(results, folder / "fits")
     fits, comparison = (frame[frame["scope"] == "all"].round(2) for frame in (results.fits, results.comparison))

@@ -12,6 +12,7 @@ from predtask.cli.common import Number, kind_option, out_option, paths_argument,
 from predtask.errors import Refusal, count, say
 
 if TYPE_CHECKING:
+    from predtask.journal.identity import Kind
     from predtask.study import Study
 
 
@@ -65,6 +66,14 @@ def _session(_context: click.Context, _parameter: click.Parameter, text: str | N
     help="The dataset's run for each part.",
 )
 @click.option(
+    "--image",
+    "chosen_images",
+    multiple=True,
+    metavar="PART=NAME",
+    callback=assignments,
+    help="A part's image, such as 07:prediction-2:1=run-3.",
+)
+@click.option(
     "--first-volume",
     "first_volumes",
     multiple=True,
@@ -87,6 +96,7 @@ def _session(_context: click.Context, _parameter: click.Parameter, text: str | N
 )
 @click.option("--replace", is_flag=True, help="For BIDS: write over events files that exist with other content.")
 @kind_option
+@common.incomplete_option
 @study_option
 def export(
     paths: tuple[Path, ...],
@@ -98,19 +108,26 @@ def export(
     model: str | None,
     reference: float | None,
     replace: bool,
-    kind: str | None,
+    kind: "Kind | None",
+    allow_incomplete: bool,
     study: "Study",
     **matching: Any,
 ) -> None:
     """Write BIDS events, or regressors for a GLM package."""
-    from predtask.analysis.cohort import find_cohort
     from predtask.export.acquisitions import ACQUISITION_COLUMNS, Matcher
     from predtask.export.bids import export_bids
     from predtask.tasks import TASKS, task_named
+    from predtask.trials.cohort import find_cohort
 
     tasks = [task_named(task_name)] if task_name else list(TASKS.values())
     # Runs without a scanner go to beh/ in BIDS and have no regressors, so they can't be pooled with the others.
-    cohort = find_cohort(common.paths_or_data(paths, study), [task.name for task in tasks], kind, with_pilots=True)
+    cohort = find_cohort(
+        common.paths_or_data(paths, study),
+        [task.name for task in tasks],
+        kind,
+        beside="pilot",
+        allow_incomplete=allow_incomplete,
+    )
     if form == "bids":
         if designs or model or reference is not None or dataset:
             raise Refusal(
@@ -147,12 +164,18 @@ def correlate(
 ) -> None:
     """Partial correlations of neural activity with model variables."""
     from predtask.analysis import neural
+    from predtask.files.ledger import ledger_of, remember
+    from predtask.files.outputs import report_files
+    from predtask.register.people import everyone_so_far
     from predtask.report.neural import write_correlations
 
     held = list(controls or neural.CONTROLS)
-    table = neural.correlate(latents, activity, controls=held, **choices)
+    everyone = everyone_so_far(study.data(), only_strict_for="")
+    left_out = {person.id.lower() for person in everyone if person.withdrawn or person.exclusion}
+    table = neural.correlate(latents, activity, controls=held, left_out=left_out, **choices)
     summary = neural.summarize(table)
     report = write_correlations(table, summary, held, out)
+    remember(out, {ledger_of(latents if latents.is_dir() else latents.parent).people: report_files(out)})
     common.show_table(list(summary), summary.round(3).to_dict("records"))
     say(f"Report: {report}")
 

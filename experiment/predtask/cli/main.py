@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from predtask import __version__
-from predtask.cli import analysis, imaging, records, running
+from predtask.cli import analysis, imaging, records, register, running
 from predtask.cli.common import FOLDER
 from predtask.errors import Interrupted, Refusal, say
 
@@ -16,7 +16,7 @@ REFUSED, INTERRUPTED = 2, 3
 
 
 @click.group(
-    commands=[*running.COMMANDS, *records.COMMANDS, *analysis.COMMANDS, *imaging.COMMANDS],
+    commands=[*running.COMMANDS, *records.COMMANDS, *register.COMMANDS, *analysis.COMMANDS, *imaging.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.option("--study", type=FOLDER, help="The study folder; by default the current one.")
@@ -27,7 +27,7 @@ def predtask(context: click.Context, study: Path | None) -> None:
     context.obj = study
 
 
-def _run() -> int:
+def exit_status() -> int:
     try:
         return predtask.main(prog_name="predtask", standalone_mode=False) or 0
     except click.exceptions.NoArgsIsHelpError as error:
@@ -57,4 +57,4 @@ def main() -> None:
     # The fits use every core already; threads inside the matrix library would only change sums' last digits.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(20_000)  # at the default, loading the libraries and a large study is a quarter collecting
-    sys.exit(_run())
+    sys.exit(exit_status())

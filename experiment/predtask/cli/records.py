@@ -1,23 +1,17 @@
 """Commands about the study and its records."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from predtask.cli import common
-from predtask.cli.common import FOLDER, as_id, data_option, options, print_table, show_table, study_option
-from predtask.errors import Refusal, say
+from predtask.cli.common import FOLDER, data_option, print_table, study_option
+from predtask.errors import Refusal, count, say, warn
 
 if TYPE_CHECKING:
     from predtask.study import Study
     from predtask.tasks.base import Task
-
-details_options = options(
-    click.option("--age", type=click.IntRange(1, 120), metavar="YEARS"),
-    click.option("--sex", type=click.Choice(["female", "male", "other"], case_sensitive=False)),
-    click.option("--handedness", type=click.Choice(["left", "right", "ambidextrous"], case_sensitive=False)),
-)
 
 
 @click.command()
@@ -54,7 +48,7 @@ def schedule(
 @common.task_option
 @click.option("--pulses", is_flag=True, help="Print the scanner's pulses.")
 @click.option("--answers", is_flag=True, help="Print the answers to the comprehension and debriefing questions.")
-@click.option("--all-attempts", is_flag=True, help="Include attempts that a repeat has replaced.")
+@click.option("--all-attempts", is_flag=True, help="Include attempts that were replaced or set aside.")
 def table(
     paths: tuple[Path, ...],
     study: "Study",
@@ -75,82 +69,32 @@ def table(
     columns, rows_of = (
         (tables.PULSE_COLUMNS, tables.pulse_rows) if pulses else (tables.trial_columns(task), tables.trial_rows)
     )
-    runs = (
-        (person, person.attempts(task.name) if all_attempts else person.runs(task.name).values()) for person in people
-    )
+    runs = ((person, person.attempts(task.name) if all_attempts else person.runs(task.name)) for person in people)
     print_table(columns, (row for person, own in runs for row in rows_of(person, own)))
 
 
 @click.command()
 @study_option
 @data_option
-def status(study: "Study", data: Path | None) -> None:
-    """Show who has done what, and what is owed."""
+def repair(study: "Study", data: Path | None) -> None:
+    """Make short or damaged journals whole from their copies, and bring spares home."""
+    from predtask.journal.reading import read_journal
+    from predtask.journal.repair import repair as repair_journal
+    from predtask.register.locks import locked
     from predtask.register.people import people_so_far
-    from predtask.register.status import DETAILS, STATUS_COLUMNS, next_free_slot, slot_holders, status_row
 
-    data = data or study.data()
-    people = people_so_far(data, only_strict_for="")
-    holders = slot_holders(people)
-    show_table([*STATUS_COLUMNS, *DETAILS], [status_row(person, holders) for person in people])
-    say(f"The next free slot is {next_free_slot(holders)}.")
-
-
-@click.command()
-@click.argument("participant", metavar="[ID]", required=False, callback=as_id)
-@click.option("--reason", help="Why. It is kept with the participant's data, so leave names out.")
-@click.option("--undo", is_flag=True, help="Lift the exclusion.")
-@study_option
-@data_option
-def exclude(participant: str | None, reason: str | None, undo: bool, study: "Study", data: Path | None) -> None:
-    """Exclude a participant and free their slot; without an ID, list the exclusions."""
-    from predtask.register.people import find_people, people_so_far
-    from predtask.register.status import known_person, next_free_slot, slot_holders
-
-    data = data or study.data()
-    if participant is None:
-        excluded = [person for person in people_so_far(data) if person.exclusion]
-        show_table(["participant", "reason"], [{"participant": each.id, "reason": each.exclusion} for each in excluded])
-        return
-    if not undo and not (reason or "").strip():
-        raise Refusal('An exclusion needs a reason. Add one, such as --reason "moved too much".')
-    person = known_person(data, participant)
-    person.add_note(data, "exclusion", excluded=not undo, reason=reason)
-    holders = slot_holders(find_people([data], only_strict_for=participant))
-    say(
-        f"Participant {person.id} is {'included again' if undo else 'excluded'}. "
-        f"The next free slot is {next_free_slot(holders)}."
-    )
-    if len(sharing := holders.get(person.slot or 0, [])) > 1:
-        say(f"Warning: {' and '.join(sharing)} now share slot {person.slot}.")
+    mended = 0
+    for folder in [data] if data else [study.data(), study.data(rehearsal=True)]:
+        for person in people_so_far(folder, only_strict_for=""):
+            for entry in person.journals():
+                try:
+                    with locked(folder, person.id):
+                        if (journal := read_journal(entry)) and repair_journal(journal):
+                            mended += 1
+                            say(f"Mended {journal.path} from {journal.source}")
+                except Refusal as refusal:  # the others can still be mended
+                    warn(str(refusal))
+    say(f"Mended {count(mended, 'journal')}." if mended else "No journal has a better copy on this computer.")
 
 
-@click.command()
-@click.argument("old", callback=as_id)
-@click.argument("new", callback=as_id)
-@study_option
-@data_option
-def rename(old: str, new: str, study: "Study", data: Path | None) -> None:
-    """Correct a mistyped ID. The participant keeps their slot."""
-    from predtask.register import status as register
-
-    say(f"Participant {old} is now {new}, in {register.rename(data or study.data(), old, new)}")
-
-
-@click.command()
-@click.argument("participant", metavar="ID", callback=as_id)
-@details_options
-@study_option
-@data_option
-def details(participant: str, study: "Study", data: Path | None, **given: Any) -> None:
-    """Record a participant's age, sex or handedness."""
-    from predtask.register.status import known_person
-
-    stated = {name: value for name, value in given.items() if value is not None}
-    if not stated:
-        raise Refusal("There is nothing to record. Give --age, --sex or --handedness.")
-    data = data or study.data()
-    known_person(data, participant).add_note(data, "details", details=stated)
-
-
-COMMANDS = [init, schedule, table, status, exclude, rename, details]
+COMMANDS = [init, schedule, table, repair]

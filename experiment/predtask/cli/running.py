@@ -10,7 +10,7 @@ import click
 
 from predtask.cli import common
 from predtask.cli.common import FOLDER, Number, options, rig_option, show_table, study_option
-from predtask.cli.records import details_options
+from predtask.cli.register import details_options, given_details
 from predtask.errors import Refusal, say
 
 if TYPE_CHECKING:
@@ -19,12 +19,13 @@ if TYPE_CHECKING:
 
 SPEED = Number(0.01, 1000)
 yes_option = click.option("--yes", is_flag=True, help="Skip the instruction pages and the operator's confirmations.")
-session_options = options(
+visit_options = options(
     common.participant_options,
     study_option,
     rig_option,
     yes_option,
-    click.option("--share-slot", is_flag=True, help="Take a slot although another participant has it."),
+    common.share_option,
+    common.incomplete_option,
     click.option("--theme", metavar="NAME", help="A file in stimuli/themes/, such as colorblind."),
     click.option("--language", metavar="NAME", help="A file in stimuli/texts/."),
     click.option("--simulate", metavar="MODEL", help="Rehearse with a simulated participant."),
@@ -46,18 +47,18 @@ def demo(study: "Study") -> None:
 @click.argument("task", callback=common.as_task)
 @click.option("--run", "number", type=click.IntRange(1), metavar="N", help="By default the first one not yet done.")
 @click.option("--resume", is_flag=True, help="Carry on an interrupted run, with a new time zero.")
-@session_options
+@visit_options
 def run(task: "Task", number: int | None, resume: bool, **request: Any) -> None:
     """Present one run of TASK: motor, practice, prediction or bandit."""
-    from predtask.visit.running import run_once
     from predtask.visit.setup import Request, VisitSetup
+    from predtask.visit.window import run_once
 
-    with VisitSetup(Request(**request)) as visit:
-        run_once(visit, task, number, resume=resume)
+    with VisitSetup(Request(**request)) as setup:
+        run_once(setup, task, number, resume=resume)
 
 
 @click.command()
-@session_options
+@visit_options
 @click.option("--skip", "skips", multiple=True, metavar="STEP", help="Leave a step out, such as motor or practice-2.")
 @click.option("--repeat", "repeats", multiple=True, metavar="STEP", help="Do a step again.")
 @click.option("--reason", help="Why a step is skipped or repeated.")
@@ -66,14 +67,14 @@ def run(task: "Task", number: int | None, resume: bool, **request: Any) -> None:
 @details_options
 def visit(skips: tuple[str, ...], repeats: tuple[str, ...], reason: str | None, pilot: bool, **given: Any) -> None:
     """Lead through the whole visit, from wherever it stands."""
-    from predtask.register.status import DETAILS
     from predtask.visit.machine import Visit
+    from predtask.visit.marks import Changes
     from predtask.visit.setup import Request, VisitSetup
+    from predtask.visit.window import lead_visit
 
-    details = {name: value for name in DETAILS if (value := given.pop(name)) is not None}
-    with VisitSetup(Request(**given)) as visit:
-        guide = Visit(visit, pilot=pilot)
-        guide.lead(guide.marks(skips, repeats, reason), details)
+    details = given_details(given.pop("age"), given.pop("sex"), given.pop("handedness"))
+    with VisitSetup(Request(**given)) as setup:
+        lead_visit(setup, Visit(setup, Changes(skips, repeats, reason), details, pilot=pilot))
 
 
 @click.command()
@@ -158,21 +159,16 @@ def emulate(
 @click.option("--speed", type=SPEED, default=1, metavar="X")
 def replay(path: Path, study: "Study", frames: Path | None, speed: float) -> None:
     """Show a recorded run again, as the participant saw it."""
-    from predtask.journal.reading import open_entry
-    from predtask.register.people import recorded_design
+    from predtask.files.settings import validate
+    from predtask.register.folder import journal_at
     from predtask.runs.replay import Replay
     from predtask.scenes.appearance import Appearance, load_appearance
 
-    entry = open_entry(path)
-    journal = entry.read() if entry else None
-    if journal is None:
-        raise Refusal(f"{path} holds no run. Give one of the journals in a participant's folder.")
+    journal = journal_at(path)
     if journal.setup.appearance:
-        appearance = Appearance.model_validate(journal.setup.appearance)
+        appearance = validate(Appearance, journal.setup.appearance, str(path))
     else:  # a simulated participant, who saw no screen
-        appearance = load_appearance(
-            study, recorded_design(journal.header, journal.setup).protocol, study.site.theme, study.site.language
-        )
+        appearance = load_appearance(study, journal.setup.protocol, study.site.theme, study.site.language)
     again = Replay(journal, appearance, speed)
     if frames:
         say(f"Saved {again.save_frames(frames)} pictures in {frames}")

@@ -1,5 +1,6 @@
 """The protocol: every number of the experiment, read from conditions/."""
 
+from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -7,7 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from predtask.design.pots import Combination, Pot, read_pairs, read_pots
-from predtask.files.settings import Settings, load
+from predtask.design.steps import USUAL_STEPS, Step, expand_steps
+from predtask.files.settings import Settings, load, validate
+from predtask.files.text import read_exact_text
 
 
 def _rising(span: tuple[float, float]) -> tuple[float, float]:
@@ -91,6 +94,10 @@ class Bandit(Settings):
         return self
 
 
+class Visit(Settings):
+    steps: tuple[str, ...] = Field(min_length=1, max_length=100)
+
+
 class ProtocolFile(Settings):
     format: Literal[1]
     seed: int
@@ -103,11 +110,48 @@ class ProtocolFile(Settings):
     payment: Payment
     motor: Motor
     bandit: Bandit
+    visit: Visit = Visit(steps=USUAL_STEPS)
+
+
+@dataclass(frozen=True)
+class TaskConstants:
+    """What the models need to know of a protocol. predtask's tables state them, so that they fit the same anywhere."""
+
+    scale: float
+    decay: float
+    center: float
+    drift_sd: float
+    payoff_sd: float
 
 
 class Protocol(ProtocolFile):
     pots: dict[str, Pot]
-    pairs: dict[str, tuple[Combination, ...]]
+    pairs: dict[str, Annotated[tuple[Combination, ...], Field(min_length=1)]]
+
+    @model_validator(mode="after")
+    def _steps_can_be_followed(self) -> Self:
+        try:
+            expand_steps(self.visit.steps, self.runs)
+        except KeyError:
+            raise ValueError("`pairs` lacks a task.") from None
+        except ValueError as error:
+            raise ValueError(f"in `visit.steps`, {error}") from None
+        return self
+
+    @property
+    def runs(self) -> dict[str, int]:
+        """How many each task has."""
+        paired = {task: len(self.pairs[task][0]) for task in ("practice", "prediction")}
+        return {"motor": 1, **paired, "bandit": self.bandit.runs}
+
+    @property
+    def steps(self) -> list[Step]:
+        return expand_steps(self.visit.steps, self.runs)
+
+    @property
+    def constants(self) -> TaskConstants:
+        bandit = self.bandit
+        return TaskConstants(self.scale, bandit.decay, bandit.center, bandit.drift_sd, bandit.payoff_sd)
 
     def differences(self, other: "Protocol") -> list[str]:
         """The keys whose values differ."""
@@ -126,6 +170,10 @@ def _differences(ours: dict[str, Any], theirs: dict[str, Any]) -> list[str]:
 
 
 def load_protocol(conditions: Path) -> Protocol:
-    stated = load(ProtocolFile, conditions / "protocol.toml")
+    path = conditions / "protocol.toml"
+    stated = load(ProtocolFile, path)
+    if not stated.payment.currency.strip("£€").isascii():
+        read_exact_text(path)  # the participant reads the currency, and other signs differ among Windows' encodings
     pots = read_pots(conditions / "pots.csv", stated.scale)
-    return Protocol(**dict(stated), pots=pots, pairs=read_pairs(conditions / "pairs.csv", pots))
+    pairs = read_pairs(conditions / "pairs.csv", pots)
+    return validate(Protocol, {**dict(stated), "pots": pots, "pairs": pairs}, str(path))

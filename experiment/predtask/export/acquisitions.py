@@ -1,18 +1,20 @@
 """Which recorded part belongs to which of the scanner's acquisitions, in a lab's dataset or in a new one."""
 
+import contextlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 
 from predtask.errors import Refusal, count
-from predtask.export.events import Clock, part_name, protocol_tr, scanner_clock, volumes_seen
+from predtask.export.events import Clock, protocol_tr, scanner_clock, volumes_seen
 from predtask.files.text import read_text
 from predtask.files.tsv import Row
+from predtask.journal.identity import natural
 from predtask.journal.reading import Journal
-from predtask.register.people import Person, natural
+from predtask.register.person import Person
 from predtask.scan.account import scan_of
+from predtask.scan.order import order_scanned
 
 PER_IMAGE = ("echo", "part", "chunk")  # images that differ only in these share their events
 BOLD = ("_bold.nii.gz", "_bold.nii", "_bold.json")
@@ -42,15 +44,10 @@ class Acquisition:
     def run(self) -> str:
         return entities(self.stem.name).get("run", "1")
 
-    def row(self, label: str) -> Row:
-        header = self.journal.header
+    def row(self) -> Row:
         timing = {"tr": self.clock.tr, "tr_from": self.tr_source, "first_volume": round(self.clock.origin, 4)}
         drift = round((self.clock.stretch / self.journal.setup.speed - 1) * 1e6)
-        names = {
-            "acquisition": self.stem.name,
-            "participant": label,
-            **{key: header[key] for key in ("task", "run", "part")},
-        }
+        names = {"acquisition": self.stem.name, **vars(self.journal.id)}
         return names | {"volumes": volumes_seen(self.journal, self.clock)} | timing | {"drift_ppm": drift}
 
 
@@ -65,6 +62,7 @@ class Matcher:
     session: str | None = None
     first_volumes: Mapping[str, float] = field(default_factory=dict)  # by part, in lower case
     chosen_runs: Mapping[str, Sequence[int]] = field(default_factory=dict)  # by participant, in lower case
+    chosen_images: Mapping[str, str] = field(default_factory=dict)  # by part, in lower case
 
     def home(self, person: Person, task: str) -> Path:
         """The person's folder in the dataset, under the dataset's own spelling, and its session if it has them."""
@@ -89,26 +87,49 @@ class Matcher:
 
     def acquisitions(self, person: Person, task: str) -> Iterator[Acquisition]:
         """The parts that count. A replaced attempt isn't exported, but it was scanned, so it keeps its number."""
-        attempts = person.attempts(task)
-        latest = {run.number: run.attempt for run in attempts}
-        scanned = sorted(
-            (part for run in attempts for part in run.parts if scan_of(part).exists),
-            key=lambda part: datetime.fromisoformat(part.header["started"]),
-        )
-        if not scanned:
+        counts = {part: not run.replaced for run in person.attempts(task) for part in run.parts if scan_of(part).exists}
+        counting = [part for part in counts if counts[part]]
+        if not counting:
             return
-        for journal, (stem, image) in zip(scanned, self._stems(person, task, len(scanned)), strict=True):
-            if journal.header["attempt"] == latest[journal.header["run"]]:
-                name = part_name(person.id, journal)
+        if all(str(part.id).lower() in self.chosen_images for part in counting):
+            pairs = [(part, self._named_stem(person, part)) for part in counting]
+        elif any(str(part.id).lower() in self.chosen_images for part in counting) or not (
+            order := order_scanned(list(counts))
+        ):
+            options = " ".join(f"--image {part.id}=run-N" for part in counting)
+            raise Refusal(
+                f"The journals don't settle the order in which participant {person.id}'s {task} runs were scanned. "
+                f"Name each part's image from your scan notes: `{options}`."
+            )
+        else:
+            pairs = list(zip(order, self._stems(person, task, len(order)), strict=True))
+        if len({stem for _, (stem, _) in pairs}) < len(pairs):
+            raise Refusal(f"--image gives two of participant {person.id}'s parts the same image. Give each its own.")
+        for journal, (stem, image) in pairs:
+            if counts[journal]:
+                name = str(journal.id)
                 tr, source = self._tr(journal, image or stem)
                 clock = scanner_clock(name, journal, tr, source, self.first_volumes.get(name.lower()))
                 if image:
                     self._check_length(name, image, journal, clock)
                 yield Acquisition(journal, stem, clock, source)
 
-    def _stems(self, person: Person, task: str, parts: int) -> list[tuple[Path, Path | None]]:
-        """Each part's name in the dataset, and one of its images if there is any."""
-        home = self.home(person, task)
+    def _named_stem(self, person: Person, part: Journal) -> tuple[Path, Path | None]:
+        home, text = self.home(person, part.id.task), self.chosen_images[str(part.id).lower()]
+        images, wanted = self._images(home, part.id.task), entities(text)
+        if not images and wanted.keys() == {"run"} and wanted["run"].isdigit():
+            return home / "func" / f"{'_'.join(home.parts)}_task-{part.id.task}_{text}", None
+        found = [
+            (stem, image) for stem, image in images.items() if wanted and wanted.items() <= entities(stem.name).items()
+        ]
+        if len(found) != 1:
+            raise Refusal(
+                f"--image {part.id}={text} names {count(len(found), 'image')}. Give a part of one's name, such as "
+                "run-2."
+            )
+        return found[0]
+
+    def _images(self, home: Path, task: str) -> dict[Path, Path]:
         images: dict[Path, Path] = {}
         for path in (path for suffix in BOLD for path in self._glob(f"{home}/func/*_task-{task}*{suffix}")):
             named = entities(path.name)
@@ -116,6 +137,12 @@ class Matcher:
                 images.setdefault(
                     path.with_name("_".join(f"{k}-{v}" for k, v in named.items() if k not in PER_IMAGE)), path
                 )
+        return images
+
+    def _stems(self, person: Person, task: str, parts: int) -> list[tuple[Path, Path | None]]:
+        """Each part's name in the dataset, and one of its images if there is any."""
+        home = self.home(person, task)
+        images = self._images(home, task)
         chosen = self.chosen_runs.get(person.id.lower())
         found: list[tuple[Path, Path | None]] = sorted(images.items(), key=lambda item: natural(str(item[0])))
         if not images:
@@ -147,13 +174,11 @@ class Matcher:
 
     def _stated_tr(self, sidecar: Path) -> float | None:
         path = Path(str(self.dataset)) / sidecar
-        try:
+        with contextlib.suppress(ValueError, TypeError, AttributeError, RecursionError):
             tr = json.loads(read_text(path)).get("RepetitionTime")
-            if tr is not None and not 0 < tr < 1000:
-                raise ValueError
-        except (ValueError, TypeError, AttributeError, RecursionError):
-            raise Refusal(f"{path} is not JSON with a RepetitionTime in seconds. Mend it, or give --tr.") from None
-        return tr and float(tr)
+            if tr is None or 0 < tr < 1000:
+                return tr and float(tr)
+        raise Refusal(f"{path} is not JSON with a RepetitionTime in seconds. Mend it, or give --tr.")
 
     def _check_length(self, name: str, image: Path, journal: Journal, clock: Clock) -> None:
         """Equal counts of parts and acquisitions can still hide a wrong match; the images' lengths would show it."""

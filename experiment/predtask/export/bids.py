@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 
 from predtask import __version__
-from predtask.analysis.cohort import Cohort
 from predtask.errors import Refusal, count
 from predtask.export.acquisitions import Matcher
 from predtask.export.events import Clock, cursor_changes, events, protocol_tr
 from predtask.export.glossary import COLUMNS, PARTICIPANT_COLUMNS, TRIAL_TYPES
 from predtask.files import tsv
+from predtask.files.ledger import remember
 from predtask.files.text import MB, read_bytes, read_text
 from predtask.files.tsv import Row
 from predtask.journal.reading import Journal
-from predtask.register.people import Person
+from predtask.register.person import Person
 from predtask.scan.account import scan_of
-from predtask.tasks import TASKS
 from predtask.tasks.base import Task
 from predtask.tasks.prediction import PREDICTION
+from predtask.trials.cohort import Cohort
 
 CURSOR_RATE = 50
 Files = dict[Path, bytes]
@@ -43,17 +43,20 @@ def export_bids(cohort: Cohort, tasks: Sequence[Task], matcher: Matcher, folder:
     """Work out every file, check that none would harm the dataset, and only then write. Gives the acquisitions."""
     files: Files = {}
     people: list[Row] = []
+    holdings: dict[frozenset[str], list[str]] = {}
     matched: list[Row] = []
     for person in cohort.people:
         own: Files = {}
         for task in tasks:
+            cohort.check_whole(person, person.runs(task.name), for_images=True)
             for acquisition in matcher.acquisitions(person, task.name) if cohort.kind != "pilot" else ():
                 own |= _part_files(acquisition.journal, acquisition.stem, acquisition.clock)
-                matched.append(acquisition.row(person.id))
+                matched.append(acquisition.row())
             own |= _behavioural_files(person, task, matcher)
         if own:
             files |= own
-            people.append({"participant_id": next(iter(own)).parts[0], "slot": person.slot, **person.details})
+            holdings[frozenset([person.key])] = [name.as_posix() for name in own]
+            people.append({"participant_id": next(iter(own)).parts[0], "slot": person.slot, **vars(person.details)})
     if not files:
         raise Refusal(" ".join(["There is no recorded run to export. Give a folder of journals.", *cohort.notes]))
     differing = [name for name, content in files.items() if _differs(folder / name, content)]
@@ -70,6 +73,7 @@ def export_bids(cohort: Cohort, tasks: Sequence[Task], matcher: Matcher, folder:
         draft = (folder / name).with_name(f".{name.name}.new")
         draft.write_bytes(content)
         draft.replace(folder / name)
+    remember(folder, holdings)
     return matched
 
 
@@ -78,14 +82,17 @@ def _differs(path: Path, content: bytes) -> bool:
 
 
 def _behavioural_files(person: Person, task: Task, matcher: Matcher) -> Files:
-    parts = [part for run in person.runs(task.name).values() for part in run.parts if not scan_of(part).exists]
+    parts = [part for run in person.runs(task.name) for part in run.parts if not scan_of(part).exists]
     files: Files = {}
     for number, part in enumerate(parts, start=1):
         home = matcher.home(person, PREDICTION.name)  # the session of the visit
         stem = home / "beh" / f"{'_'.join(home.parts)}_task-{task.name}_run-{number}"
         files |= _part_files(part, stem, Clock(protocol_tr(part), stretch=part.setup.speed))
-        columns = ["trial", *_trial_columns(task), "response_time"]
-        rows = (trial | {"response_time": trial["rt"] and trial["rt"] * part.setup.speed} for trial in part.trials)
+        columns = ["trial", *_trial_columns(task), "response_time", "task_run", "part", "kind", *task.constant_columns]
+        rows = (
+            _shared(part) | vars(trial) | {"response_time": trial.rt and trial.rt * part.setup.speed}
+            for trial in part.trials
+        )
         files[Path(f"{stem}_beh.tsv")] = tsv.table(columns, rows).encode()
         files[Path(f"{stem}_beh.json")] = as_json({"TaskName": task.name} | {name: COLUMNS[name] for name in columns})
     return files
@@ -95,8 +102,18 @@ def _trial_columns(task: Task) -> list[str]:
     return [name for name in (*task.table_columns, *task.more_columns) if name != "rt" and not name.endswith("_onset")]
 
 
+def _shared(journal: Journal) -> Row:
+    """With these on every row, a fit of the export is the fit of the journals."""
+    return {
+        "task_run": journal.id.run,
+        "part": journal.id.part,
+        "kind": journal.kind,
+        **vars(journal.setup.protocol.constants),
+    }
+
+
 def _part_files(journal: Journal, stem: Path, clock: Clock) -> Files:
-    task, header, software = TASKS[journal.header["task"]], journal.header, journal.setup.software
+    task, software = journal.task, journal.setup.software
     described = [
         "response_time",
         "movement",
@@ -106,16 +123,22 @@ def _part_files(journal: Journal, stem: Path, clock: Clock) -> Files:
         *_trial_columns(task),
         "carried",
         "unscanned",
+        "kind",
+        *task.constant_columns,
     ]
     rows: list[Row] = [
         event.values
         | {"onset": round(event.onset, 4), "duration": round(event.duration, 4), "trial_type": event.trial_type}
-        | {"task_run": header["run"], "part": header["part"]}
+        | _shared(journal)
         for event in events(journal, clock)
     ]
     levels = {kind: TRIAL_TYPES[kind] for kind in sorted({row["trial_type"] for row in rows})}
     presentation = {"SoftwareName": "PsychoPy", "SoftwareRRID": "RRID:SCR_006571"}
-    presentation |= {"SoftwareVersion": software["psychopy"], "OperatingSystem": software["system"]} if software else {}
+    presentation |= (
+        {"SoftwareVersion": software["psychopy"], "OperatingSystem": software["system"]}
+        if {"psychopy", "system"} <= software.keys()
+        else {}
+    )
     sidecar = {
         "TaskName": task.name,
         "StimulusPresentation": presentation,

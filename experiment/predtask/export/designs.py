@@ -7,6 +7,7 @@ from operator import itemgetter
 
 import numpy as np
 
+from predtask.design.protocol import Protocol
 from predtask.export.events import Event
 from predtask.export.glm import Regressor, independent
 from predtask.files.tsv import Row
@@ -109,11 +110,8 @@ def contrast_rows(design: GlmDesign, runs: Mapping[str, Sequence[Regressor]], sd
     ]
 
 
-def protocol_sds(protocol: Row) -> set[float]:
+def protocol_sds(protocol: Protocol) -> set[float]:
     """The SDs of the prediction runs. An unfinished participant's contrasts must still mean the same as the others'."""
     return {
-        protocol["pots"][pot]["sd"]
-        for combination in protocol["pairs"]["prediction"]
-        for pair in combination
-        for pot in pair
+        protocol.pots[pot].sd for combination in protocol.pairs["prediction"] for pair in combination for pot in pair
     }

@@ -1,5 +1,6 @@
 """A part's screens as events, on the images' clock."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,10 +9,9 @@ from typing import NamedTuple
 from predtask.errors import Refusal
 from predtask.files.tsv import Row
 from predtask.journal.reading import Journal
-from predtask.register.people import recorded_design
 from predtask.scan.account import scan_of
 from predtask.scan.quality import DRIFT
-from predtask.tasks import TASKS
+from predtask.tasks.records import Onset, Response
 
 SHORTEST = 0.05  # given to a screen on which the program died, since its end is unknown
 
@@ -35,12 +35,8 @@ class Clock:
         return (onset - self.origin) * self.stretch
 
 
-def part_name(label: str, journal: Journal) -> str:
-    return f"{label}:{journal.header['task']}-{journal.header['run']}:{journal.header['part']}"
-
-
 def protocol_tr(journal: Journal) -> float:
-    return float(journal.setup.protocol["scanner"]["tr"])
+    return journal.setup.protocol.scanner.tr
 
 
 def scanner_clock(name: str, journal: Journal, tr: float, source: str, first_volume: float | None) -> Clock:
@@ -77,50 +73,48 @@ def volumes_seen(journal: Journal, clock: Clock) -> int:
 
 
 def events(journal: Journal, clock: Clock) -> list[Event]:
-    task, scanned_until = TASKS[journal.header["task"]], scan_of(journal).scanned_until
-    finished = {trial["trial"]: trial for trial in journal.trials}
-    traces = {response["trial"]: response["trace"] for response in journal.of("response")}
-    onsets = journal.of("onset")
+    task, scanned_until = journal.task, scan_of(journal).scanned_until
+    finished = {trial.trial: trial for trial in journal.trials}
+    traces = {response.trial: response.trace for response in journal.of(Response)}
+    onsets = journal.of(Onset)
     ends = [*map(journal.since_zero, onsets[1:]), journal.length]
     found = []
     for onset, end in zip(onsets, ends, strict=False):
-        phase, number, start = onset["phase"], onset["trial"], journal.since_zero(onset)
+        phase, trial, start = onset.phase, finished.get(onset.trial), journal.since_zero(onset)
         if phase not in task.event_types:
             continue
-        values = finished.get(number, {"trial": number}) | {"unscanned": start > scanned_until}
-        asks, kind, length = (
-            phase == task.trial_type.asks,
-            task.event_types[phase],
-            max(end - start, SHORTEST / clock.stretch),
-        )
-        if number not in finished:
+        values = (vars(trial) if trial else {"trial": onset.trial}) | {"unscanned": start > scanned_until}
+        asks, kind = phase == task.trial_type.asks, task.event_types[phase]
+        length = max(end - start, SHORTEST / clock.stretch)
+        if trial is None:
             kind = "interrupted"
-        elif values["rt"] is None:
+        elif trial.rt is None:
             kind = "missed" if asks else "missed_outcome" if phase == "outcome" else kind
         elif phase == "outcome":
-            kind = task.outcome_type(values)
+            kind = task.outcome_type(trial)
         elif asks:
-            length = values["rt"]
-            values |= {"response_time": round(length * clock.stretch, 4), "movement": _travel(values, traces[number])}
+            length = trial.rt
+            movement = _travel(values.get("start"), traces[trial.trial]) if trial.trial in traces else math.nan
+            values |= {"response_time": round(length * clock.stretch, 4), "movement": movement}
         found.append(Event(clock(start), length * clock.stretch, kind, values))
     return found
 
 
-def _travel(trial: Row, trace: Sequence[Sequence[float | None]]) -> float:
-    path = [value for value in [trial.get("start"), *(value for _, value in trace)] if value is not None]
+def _travel(start: int | None, trace: Sequence[tuple[float, int | None]]) -> float:
+    path = [value for value in [start, *(value for _, value in trace)] if value is not None]
     return sum(abs(later - earlier) for earlier, later in pairwise(path))
 
 
 def cursor_changes(journal: Journal, clock: Clock) -> list[tuple[float, int | None]]:
     """When the marker took each value, and None from when it left the screen."""
-    task, protocol = TASKS[journal.header["task"]], recorded_design(journal.header, journal.setup).protocol
-    traces = {response["trial"]: response["trace"] for response in journal.of("response")}
+    task, setup = journal.task, journal.setup
+    traces = {response.trial: response.trace for response in journal.of(Response)}
     changes: list[tuple[float, int | None]] = []
-    for onset in journal.of("onset"):
+    for onset in journal.of(Onset):
         start = journal.since_zero(onset)
-        if onset["phase"] == task.trial_type.asks and onset["trial"] in traces:
-            first = task.trial_type(task.plan_type(**journal.setup.trials[onset["trial"] - 1]), protocol).value
-            changes += [(clock(start + after), value) for after, value in [(0, first), *traces[onset["trial"]]]]
+        if onset.phase == task.trial_type.asks and onset.trial in traces:
+            first = task.trial_type(setup.trials[onset.trial - 1], setup.protocol).value
+            changes += [(clock(start + after), value) for after, value in [(0, first), *traces[onset.trial]]]
         else:
             changes.append((clock(start), None))
     return changes

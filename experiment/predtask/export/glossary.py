@@ -46,6 +46,15 @@ COLUMNS = {
     "choice": _described("The chosen machine, from 1 on the left to 4"),
     "carried": _yes_or_no("Whether the answer was given in the part before, which ended before the outcome"),
     "unscanned": _yes_or_no("Whether the scanner had stopped before this event"),
+    "kind": {
+        "Description": "What kind of run this was. Kinds are never analysed together",
+        "Levels": {"scanned": "With a scanner", "pilot": "Without one", "rehearsal": "Simulated, shortened or sped up"},
+    },
+    "scale": _described("The top of the scale, in points"),
+    "decay": _described("The factor by which an arm's mean nears the center on each trial"),
+    "center": _described("What the arms' means drift around, in points"),
+    "drift_sd": _described("The standard deviation of a mean's step on each trial, in points"),
+    "payoff_sd": _described("The standard deviation of a pay-off around its arm's mean, in points"),
     "cursor": _described("The marker's value or the highlighted option; n/a while no question is on the screen"),
 }
 PARTICIPANT_COLUMNS = {

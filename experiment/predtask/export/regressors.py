@@ -1,23 +1,24 @@
 """Exporting designs for the GLM packages."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from predtask.analysis.cohort import Cohort
-from predtask.analysis.dataset import recorded_subject
 from predtask.errors import Refusal, suggest
-from predtask.export.acquisitions import Acquisition, Matcher
+from predtask.export.acquisitions import ACQUISITION_COLUMNS, Acquisition, Matcher
 from predtask.export.bids import Files, as_json
 from predtask.export.designs import DESIGNS, GlmDesign, contrast_rows, protocol_sds, regressors
 from predtask.export.events import Event, events, volumes_seen
 from predtask.export.formats import FORMATS, RunDesign
 from predtask.files import tsv
+from predtask.files.ledger import remember
 from predtask.files.tsv import Row
 from predtask.models.families import family_of
 from predtask.models.fitter import Fitter
-from predtask.register.people import Person, recorded_design
+from predtask.register.person import Person
 from predtask.tasks.base import Task
+from predtask.trials.cohort import Cohort
+from predtask.trials.selection import select_recorded
 
 Variables = dict[tuple[int, int], Row]  # by run and trial
 
@@ -37,15 +38,18 @@ class GlmExport:
             )
         files: Files = {}
         matched: list[Row] = []
+        folders: dict[str, str] = {}  # each person's, and their key
         for task in (task for task in tasks if task.name in DESIGNS):
             sessions: dict[str, dict[Path, list[RunDesign]]] = {}
             for person in cohort.people:
+                cohort.check_whole(person, person.runs(task.name), for_images=True)
                 acquisitions = list(matcher.acquisitions(person, task.name))
-                matched += [acquisition.row(person.id) for acquisition in acquisitions]
+                matched += [acquisition.row() for acquisition in acquisitions]
                 for name, design in self._designs(task) if acquisitions else ():
                     variables = self._variables(task, person, cohort) if design.fitted else {}
                     own = [self._session(design, acquisition, variables) for acquisition in acquisitions]
                     home = Path(name) / acquisitions[0].stem.parts[0]
+                    folders[home.name] = person.key
                     sessions.setdefault(name, {})[home] = own
                     runs = {each.run: session.regressors for each, session in zip(acquisitions, own, strict=True)}
                     rows = contrast_rows(design, runs, protocol_sds(acquisitions[0].journal.setup.protocol))
@@ -59,10 +63,18 @@ class GlmExport:
             row | {"slice_time_ref": self.reference, "onsets_shifted_by": -self.reference * row["tr"]}
             for row in matched
         ]
-        files[Path("acquisitions.tsv")] = tsv.table(list(shifts[0]), shifts).encode()
+        files[Path("acquisitions.tsv")] = tsv.table(
+            [*ACQUISITION_COLUMNS, "slice_time_ref", "onsets_shifted_by"], shifts
+        ).encode()
         for path, content in files.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(content)
+        holdings = {
+            frozenset([key]): [path.as_posix() for path in files if path.parent.name == name]
+            for name, key in folders.items()
+        }
+        everyone = frozenset(folders.values())
+        remember(folder, holdings | {everyone: [*holdings.get(everyone, []), "acquisitions.tsv"]})
         return matched
 
     def _designs(self, task: Task) -> Iterator[tuple[str, GlmDesign]]:
@@ -75,11 +87,10 @@ class GlmExport:
     def _variables(self, task: Task, person: Person, cohort: Cohort) -> Variables:
         family = family_of(task)
         model = family.model(self.model or family.default_model)
-        runs = [run for run in map(cohort.of_kind, person.runs(task.name).values()) if run.trials]
-        if not runs:
+        subjects = select_recorded(replace(cohort, people=[person]), task).subjects
+        if not subjects:
             return {}
-        first = runs[0].parts[0]
-        subject = recorded_subject(family, person.id, runs, recorded_design(first.header, first.setup).protocol)
+        subject = subjects[0]
         if obstacle := family.obstacle(model, subject):
             raise Refusal(
                 f"`{model.name}` can't be fitted to participant {person.id}: {obstacle}. Exclude them, "
@@ -97,7 +108,7 @@ class GlmExport:
         shifted: list[Event] = [
             event._replace(
                 onset=event.onset - self.reference * clock.tr,
-                values=event.values | variables.get((journal.header["run"], event.values["trial"]), {}),
+                values=event.values | variables.get((journal.id.run, event.values["trial"]), {}),
             )
             for event in events(journal, clock)
         ]

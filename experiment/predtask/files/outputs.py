@@ -11,9 +11,14 @@ def remember_report(folder: Path, names: Iterable[str]) -> None:
     (folder / LIST).write_text("\n".join(names), encoding="utf-8")
 
 
+def report_files(folder: Path) -> list[str]:
+    """Those that a report wrote, and the list of them."""
+    if not (folder / LIST).exists():
+        return []
+    names = (folder / LIST).read_text(encoding="utf-8").split()
+    return [*(name for name in names if re.fullmatch(r"(figures/)?[\w-]+\.(svg|tsv|html)", name)), LIST]
+
+
 def remove_report(folder: Path) -> None:
-    """Only files that a report wrote are removed."""
-    if (folder / LIST).exists():
-        for name in [*(folder / LIST).read_text(encoding="utf-8").split(), LIST]:
-            if name == LIST or re.fullmatch(r"(figures/)?[\w-]+\.(svg|tsv|html)", name):
-                (folder / name).unlink(missing_ok=True)
+    for name in report_files(folder):
+        (folder / name).unlink(missing_ok=True)

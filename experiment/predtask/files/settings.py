@@ -3,6 +3,7 @@
 import re
 import tomllib
 import typing
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,15 +28,16 @@ class Settings(BaseModel):
 S = TypeVar("S", bound=Settings)
 
 
-def read_toml(path: Path) -> dict[str, Any]:
-    lines = read_text(path).splitlines()
+def read_toml(path: Path, read: Callable[[Path], str] = read_text) -> dict[str, Any]:
+    lines = read(path).splitlines()
+    too_deep = Refusal(f"{path} nests its keys or brackets too deeply. Check that it is the right file.")
+    # The parser's work grows with the square of a dotted key's length.
+    if any(line.count(".") > MOST_DOTS for line in lines):
+        raise too_deep
     try:
-        # The parser's work grows with the square of a dotted key's length.
-        if any(line.count(".") > MOST_DOTS for line in lines):
-            raise RecursionError
         return tomllib.loads("\n".join(lines) + "\n")
     except RecursionError:
-        raise Refusal(f"{path} nests its keys or brackets too deeply. Check that it is the right file.") from None
+        raise too_deep from None
     except ValueError as error:
         number = re.search(r"line (\d+)", str(error))
         line = f" in `{lines[int(number[1]) - 1].strip()[:60]}`" if number else ""
@@ -44,8 +46,8 @@ def read_toml(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def load(model: type[S], path: Path) -> S:
-    values = read_toml(path)
+def load(model: type[S], path: Path, read: Callable[[Path], str] = read_text) -> S:
+    values = read_toml(path, read)
     if not path.stat().st_size:  # a failed copy must not pass for a choice of every default
         raise Refusal(f"{path} is empty. Restore it; `predtask init` writes a complete example.")
     return validate(model, values, str(path))

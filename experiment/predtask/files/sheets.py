@@ -1,30 +1,27 @@
-"""Tables as people save them: CSV, TSV or xlsx, with titles, padding, decimal commas and ragged rows."""
+"""Tables as people save them: with titles, padding, decimal commas, row names and ragged rows."""
 
 import csv
-import io
 import math
 import re
-import warnings
-import zipfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from predtask.errors import Refusal
-from predtask.files.text import MB, read_bytes, read_text
+from predtask.files.layouts import HEADER_WITHIN, MAX_CELLS, MAX_COLUMNS, MAX_ROWS, Layout, layouts, too_large
+from predtask.files.text import MB
 
 TABLE_LIMIT = 100 * MB
-MAX_ROWS = 1_000_000
-MAX_CELLS = 20_000_000
-MAX_COLUMNS = 10_000
-HEADER_WITHIN = 50
-MISSING = frozenset({"", "n/a", "na", "nan", "#n/a", "null", "none"})
-NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+MISSING = frozenset({"", "n/a", "na", "nan", "#n/a", "<na>", "null", "none", "undefined", "[]", "?"})
+NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[+-]?[0-9]+)?", re.IGNORECASE)
 MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+LIST_OF_ONE = re.compile(r"\['?([^',]*)'?\]")  # as PsychoPy logs a key or a rating
 
-Rows = Iterator[tuple[int, Sequence[str]]]
+
+def unwrapped(cell: str) -> str:
+    return found[1] if (found := LIST_OF_ONE.fullmatch(cell)) else cell
 
 
 @dataclass(frozen=True)
@@ -36,6 +33,21 @@ class Sheet:
 
     def refusal(self, index: int, problem: str) -> Refusal:
         return Refusal(f"{self.path}, row {self.row_numbers[index]}: {problem}")
+
+    def __len__(self) -> int:
+        return len(self.row_numbers)
+
+    def where(self, rows: Sequence[int]) -> "Sheet":
+        """Only these rows."""
+        if len(rows) == len(self):
+            return self
+        columns = {name: [cells[row] for row in rows] for name, cells in self.columns.items()}
+        return replace(self, columns=columns, row_numbers=[self.row_numbers[row] for row in rows])
+
+    def filled(self, name: str) -> list[bool]:
+        cells = self.columns[name]
+        known = {cell: cell.lower() not in MISSING for cell in set(cells)}
+        return [known[cell] for cell in cells]
 
     def numbers(
         self,
@@ -60,7 +72,7 @@ class Sheet:
                 if required:
                     raise refusal(cell, "but every row needs a number here. Fill it in.")
                 continue
-            plain = cell.replace("\N{MINUS SIGN}", "-")
+            plain = unwrapped(cell).replace("\N{MINUS SIGN}", "-")
             if not NUMBER.fullmatch(plain) or not math.isfinite(value := float(plain.replace(",", "."))):
                 raise refusal(cell, "which is not a number. Correct it" + ("." if required else ", or leave it empty."))
             if MAYBE_THOUSANDS.fullmatch(plain) and not comma_is_decimal and low <= value * 1000 <= high:
@@ -82,28 +94,28 @@ def read_sheet(
     remedy: str = "Add it to the header.",
 ) -> Sheet:
     """Read the table whose header has the `required` columns. `renames` maps our names to the file's."""
-    return sheet_from_rows(path, _readings(path, limit), required, renames, remedy)
+    return sheet_from_rows(path, layouts(path, limit), required, renames, remedy)
 
 
 def sheet_from_rows(
     path: Path,
-    readings: Iterable[Rows],
+    readings: Iterable[Layout],
     required: Sequence[str],
     renames: Mapping[str, str] | None = None,
     remedy: str = "Add it to the header.",
 ) -> Sheet:
-    theirs = {ours: _key(name) for ours, name in (renames or {}).items()}
+    theirs = {ours: column_key(name) for ours, name in (renames or {}).items()}
     wanted = {theirs.get(name, name) for name in required} | set(theirs.values())
     try:
-        header, rows = _find_header(readings, wanted)
-        names = [_key(cell) for cell in header]
+        header, layout = _find_header(readings, wanted)
+        names = [column_key(cell) for cell in header]
         if absent := sorted(wanted - set(names)):
             found = ", ".join(cell.strip() for cell in header if cell.strip())[:300] or "none"
-            name = next((name for name in (renames or {}).values() if _key(name) == absent[0]), absent[0])
+            name = next((name for name in (renames or {}).values() if column_key(name) == absent[0]), absent[0])
             raise Refusal(f"{path}, header row: no column `{name}` (found: {found}). {remedy}")
         while not names[-1]:
             names.pop()
-        numbers, body = _body(path, names, rows)
+        numbers, body = _body(path, names, layout)
     except csv.Error as error:
         raise Refusal(f"{path} can't be read as a table: {error}. Check its quotes, or save it again.") from None
     columns = {name: [row[place] for row in body] for place, name in enumerate(names) if name}
@@ -113,96 +125,65 @@ def sheet_from_rows(
     return Sheet(path, columns, numbers, titles)
 
 
-def _key(name: str) -> str:
+def column_key(name: str) -> str:
     return "_".join(name.lower().split())
 
 
-def _readings(path: Path, limit: int) -> Iterable[Rows]:
-    """Each way to read the file: a workbook's sheets, or text under each separator."""
-    if path.suffix.lower() in {".xlsx", ".xlsm"}:
-        return [_worksheet_rows(path, sheet) for sheet in _worksheets(path, limit)]
-    if path.suffix.lower() in {".xls", ".ods", ".numbers"}:
-        raise Refusal(f"{path}: this kind of spreadsheet can't be read. Save it as xlsx or CSV.")
-    text = read_text(path, limit)
-    if max(text.count("\n"), text.count("\r")) > MAX_ROWS or sum(map(text.count, "\t,;|")) > MAX_CELLS:
-        raise _too_large(path)
-    if any(
-        line.count(separator) > MAX_COLUMNS for line in text[:MB].splitlines()[:HEADER_WITHIN] for separator in "\t,;|"
-    ):
-        raise _too_large(path)
-    return (
-        enumerate(csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True), start=1)
-        for separator in "\t,;|"
-    )
-
-
-def _too_large(path: Path) -> Refusal:
-    limits = f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells"
-    return Refusal(f"{path} is past the limit of {limits}. Split it into several files.")
-
-
-def _worksheets(path: Path, limit: int) -> list[Any]:
-    import openpyxl
-
-    content = io.BytesIO(read_bytes(path, limit))
-    try:
-        if sum(member.file_size for member in zipfile.ZipFile(content).infolist()) > limit:
-            raise Refusal(f"{path} unpacks to more than the limit of {limit // MB} MB. Save it as CSV.")
-        with warnings.catch_warnings(action="ignore"):
-            return openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError):
-        raise _damaged_workbook(path) from None
-
-
-def _damaged_workbook(path: Path) -> Refusal:
-    return Refusal(f"{path} is not a whole xlsx workbook. Save it again, as xlsx or CSV.")
-
-
-def _worksheet_rows(path: Path, sheet: Any) -> Rows:
-    sheet.reset_dimensions()  # some programs state a wrong size, which would cut rows off
-    try:
-        for number, row in enumerate(sheet.iter_rows(values_only=True), start=1):
-            yield number, ["" if cell is None else str(cell) for cell in row]
-    except (zipfile.BadZipFile, ValueError, SyntaxError):
-        raise _damaged_workbook(path) from None
-
-
-def _find_header(readings: Iterable[Rows], wanted: set[str]) -> tuple[Sequence[str], Rows]:
+def _find_header(readings: Iterable[Layout], wanted: set[str]) -> tuple[Sequence[str], Layout]:
     """The first row with all the wanted names, and the rows after it; failing that, the nearest thing to a header."""
     nearest: Sequence[str] = []
     best = (0, 0)
-    for rows in readings:
-        for _, row in islice(rows, HEADER_WITHIN):
-            names = {_key(cell) for cell in row}
+    for layout in readings:
+        for _, row in islice(layout.rows, HEADER_WITHIN):
+            names = {column_key(cell) for cell in row}
             if wanted <= names:
-                return row, rows
-            if (score := (len(wanted & names), sum(bool(cell.strip()) for cell in row))) > best:
+                return row, layout
+            # Any sentence falls into many words, so spaces only win with more of the wanted names.
+            score = len(wanted & names), 0 if layout.spaces else sum(bool(cell.strip()) for cell in row)
+            if score > best:
                 nearest, best = row, score
-    return nearest, iter([])
+    return nearest, Layout(iter([]))
 
 
-def _body(path: Path, names: list[str], rows: Rows) -> tuple[list[int], list[list[str]]]:
+def _body(path: Path, names: list[str], layout: Layout) -> tuple[list[int], list[list[str]]]:
     width = len(names)
     if width > MAX_COLUMNS:
-        raise _too_large(path)
-    if twice := [name for place, name in enumerate(names) if name and names.index(name) != place]:
+        raise too_large(path)
+    if twice := [name for name, times in Counter(names).items() if name and times > 1]:
         raise Refusal(f"{path}, header row: two columns are named `{twice[0]}`. Rename one of them.")
     numbers: list[int] = []
     body: list[list[str]] = []
     shared: dict[str, str] = {}  # one string for each distinct cell keeps large tables small
-    for number, row in rows:
+    for number, row in layout.rows:
         if number > MAX_ROWS or len(body) * width > MAX_CELLS:
-            raise _too_large(path)
+            raise too_large(path)
         cells = [shared.setdefault(cell, cell) for cell in map(str.strip, row)]
-        if not any(cells):
-            continue
+        if any(cells):
+            numbers.append(number)
+            body.append(cells)
+    if not body:
+        raise Refusal(f"{path} has no rows below its header. Check that it is the right file.")
+    if layout.row_names and _has_row_names(body, width):
+        body = [cells[1:] for cells in body]
+    for number, cells in zip(numbers, body, strict=True):
         if any(cells[width:]):
             raise Refusal(
                 f"{path}, row {number}: it has more cells than the header's {width}. "
                 "Remove the extra ones, or put quotes around cells that hold the separator."
             )
-        numbers.append(number)
-        body.append(cells + [""] * (width - len(cells)))
-    if not body:
-        raise Refusal(f"{path} has no rows below its header. Check that it is the right file.")
+        if layout.spaces and len(cells) < width:
+            raise Refusal(
+                f"{path}, row {number}: it has fewer cells than the header's {width}, and spaces can't show which is "
+                "empty. Write NA for a missing value."
+            )
+        cells += [""] * (width - len(cells))
     return numbers, body
+
+
+def _has_row_names(body: list[list[str]], width: int) -> bool:
+    """R's own rule is a cell more than the header on every row. Names differ, and most rows fill their last cell."""
+    return (
+        all(len(cells) > width for cells in body)
+        and 2 * sum(bool(cells[width]) for cells in body) > len(body)
+        and len({cells[0] for cells in body}) == len(body)
+    )

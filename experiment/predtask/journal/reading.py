@@ -1,65 +1,134 @@
-"""The journal format, and reading it. docs/data.md describes every record."""
+"""Reading journals and notes."""
 
-import json
+import platform
 import re
-import secrets
-import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Generic, TypeVar
 
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
+from predtask.design.base import Design, PlannedTrial
 from predtask.errors import Refusal
 from predtask.files.text import MB, read_bytes
-from predtask.files.tsv import Row
+from predtask.journal.copies import home_spares, is_reachable, lines_promised
+from predtask.journal.headers import FORMATS, NOTES, Header, Note, PartLabel, Rename
+from predtask.journal.identity import parse_id
+from predtask.journal.lines import SoundLines, is_whole, plain, sound_lines
+from predtask.journal.records import End, Setup, Zero
+from predtask.tasks import TASKS
+from predtask.tasks.records import Answer, FinishedTrial, Onset, Record, Response
 
-FORMAT = 1
 JOURNAL_LIMIT = 32 * MB
 HEADER_LIMIT = 1 * MB
-KINDS = ("scanned", "pilot", "rehearsal")  # no analysis pools them; the first is the most real
-RENAMED = {"tuning": "optimized", "look": "appearance"}
-_CHECKSUM = len(b',"crc":"00000000"}')
+A = TypeVar("A", bound=PartLabel | Note, covariant=True)
+R = TypeVar("R", bound=Record)
 
 
-def encode(record: Row) -> bytes:
-    """One line, closed by the checksum of all that precedes it on that line."""
-    record = {key: round(x, 6) if key in ("time", "planned") and x else x for key, x in record.items()}
-    body = json.dumps(record, separators=(",", ":"), allow_nan=False).encode()[:-1]
-    return body + b',"crc":"%08x"}\n' % zlib.crc32(body)
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
 
 
-def _is_whole(line: bytes) -> bool:
-    return line[-_CHECKSUM:] == b',"crc":"%08x"}' % zlib.crc32(line[:-_CHECKSUM])
-
-
-def append(content: bytearray, record: Row) -> None:
-    """The closing record seals all before it, which spares a reader the check of each line."""
-    content += encode(record | {"seal": zlib.crc32(content)} if record["type"] == "end" else record)
-
-
-def whole_lines(content: bytes, path: Path) -> bytes:
-    """A torn last line is what a crash leaves, and is dropped; damage elsewhere is an error."""
-    content = content.rstrip(b"\0\r\n")
-    start = content.rfind(b"\n") + 1
-    if _is_whole(content[start:]) and b'"seal":%d,' % zlib.crc32(content[:start]) in content[start:]:
-        return content
-    lines = content.splitlines()
-    if lines and not _is_whole(lines[-1]):
-        lines.pop()
-    if not all(map(_is_whole, lines)):
-        raise _damage(path, 1 + list(map(_is_whole, lines)).index(False))
-    return b"\n".join(lines)
-
-
-def _parse(lines: list[bytes], path: Path) -> list[Row]:
+def _parse(kind: Any, text: bytes, path: Path) -> Any:
     try:
-        records: list[Row] = from_json(b"[" + b",".join(lines) + b"]")
-    except ValueError:
-        raise Refusal(f"{path} is not a predtask journal. Move it out of the data folder.") from None
-    return records
+        return _adapter(kind).validate_json(text)
+    except ValidationError as failure:
+        where = failure.errors()[0]["loc"]
+    if where[:1] == ("protocol",):
+        raise Refusal(
+            f"{path} holds a protocol that this predtask can't read. Use the version that recorded it, or a later one."
+        )
+    raise not_ours(path, next((f"`{name}`" for name in reversed(where) if isinstance(name, str)), "JSON"))
+
+
+def not_ours(path: Path, what: str) -> Refusal:
+    return Refusal(f"{path} has a record whose {what} is not as predtask writes it. Restore the file, or move it away.")
+
+
+@dataclass(frozen=True, eq=False)
+class Entry(Generic[A]):
+    """A journal or a note, known by its first line alone."""
+
+    path: Path
+    header: Header
+    about: A
+    participant: str  # their ID now, which a rename may have corrected
+    copies: Sequence[Path] = field(default=())  # other files with the same random ID
+
+    @cached_property
+    def links(self) -> frozenset[str]:
+        """The records of the same person that were known when this one was made."""
+        return frozenset(self.header.after + (self.about.records if isinstance(self.about, Rename) else ()))
+
+    def follows(self, other: "Entry[Any]") -> bool:
+        """Whether this was made in the knowledge of the other. Records from two computers may be neither way round."""
+        if self.header.format == other.header.format == 1 and self.header.id not in other.links:
+            return other.header.id in self.links or self.header.started > other.header.started  # all that it tells
+        return other.header.id in self.links
+
+    @property
+    def place_in_history(self) -> tuple[int, float, str]:
+        """A sort key that agrees with `follows`, and is the same on every computer."""
+        header = self.header
+        return header.format, header.started.timestamp() if header.format == 1 else len(self.links), header.id
+
+
+def open_entry(path: Path) -> Entry[PartLabel | Note] | None:
+    """None for a file that was cut off within its first line."""
+    with path.open("rb") as file:
+        first = plain(file.readline(HEADER_LIMIT))
+        if not is_whole(first):
+            if file.read(HEADER_LIMIT).strip(b"\0") or not b'{"type":"header"'.startswith(first[:16]):
+                raise Refusal(f"{path}, line 1: this is damaged, or not a journal. Restore the file, or move it away.")
+            return None
+    try:
+        stated = dict(from_json(first))
+    except (ValueError, TypeError):
+        raise not_ours(path, "JSON") from None
+    kind = NOTES.get(str(stated["note"])) if "note" in stated else PartLabel
+    if (
+        stated.get("format") not in FORMATS
+        or kind is None
+        or (kind is PartLabel and str(stated.get("task")) not in TASKS)
+    ):
+        raise Refusal(f"{path} comes from a later predtask, in format {stated.get('format')}. Upgrade predtask.")
+    try:
+        participant = parse_id(str(stated.get("participant")))
+    except Refusal as refusal:
+        raise Refusal(f"{path}: {refusal}") from None
+    return Entry(path, _parse(Header, first, path), _parse(kind, first, path), participant)
+
+
+def read_journal(entry: Entry[PartLabel]) -> "Journal | None":
+    """From the copy with the most sound records. None if it was cut off before its run could start."""
+    found: dict[Path, SoundLines] = {}
+
+    def look_at(paths: Sequence[Path]) -> Path:
+        for path in paths:
+            if not any(lines.sealed for lines in found.values()) and (path == entry.path or is_reachable(path)):
+                lines = sound_lines(read_bytes(path, JOURNAL_LIMIT))
+                if path == entry.path or f'"id":"{entry.header.id}"'.encode() in lines.content[:200]:
+                    found[path] = lines
+        return max(found, key=lambda path: found[path].merit)
+
+    best = look_at([entry.path, *entry.copies])
+    opening = found[best].content.split(b"\n", 2)[1:2]
+    if not opening or not opening[0].startswith(b'{"type":"setup"'):
+        if opening or found[best].damaged_line:
+            raise _damage(best, 2)
+        return None
+    setup = _parse(Setup[TASKS[entry.about.task].plan_type], opening[0], best)  # type: ignore[misc]
+    if setup.first_trial > len(setup.trials) or any(each.trial != n for n, each in enumerate(setup.trials, start=1)):
+        raise not_ours(best, "schedule")
+    best = look_at([Path(spare) for spare in setup.spares if f"{entry.header.id}.jsonl" in spare])
+    if (line := found[best].damaged_line) is not None:
+        raise _damage(best, line)
+    spoilt = [path for path, lines in found.items() if path != best and (lines.damaged_line or lines.edited)]
+    return Journal(entry, setup, found[best], best, spoilt)
 
 
 def _damage(path: Path, number: int) -> Refusal:
@@ -67,162 +136,91 @@ def _damage(path: Path, number: int) -> Refusal:
     return Refusal(f"{path}, line {number}: this line is damaged or was edited. {remedy}")
 
 
-def timestamp() -> str:
-    return datetime.now().astimezone().isoformat(timespec="microseconds")
-
-
-def new_header(participant: str, *, rehearsal: bool, **fields: Any) -> Row:
-    return {
-        "type": "header",
-        "format": FORMAT,
-        "id": secrets.token_hex(6),
-        "started": timestamp(),
-        "participant": participant,
-        "rehearsal": rehearsal,
-        **fields,
-    }
-
-
-@dataclass(frozen=True)
-class Setup:
-    """A journal's second record: all that is needed to play, resume or replay its part."""
-
-    protocol: Row
-    optimized: Row | None
-    trials: list[Row]  # the whole run's
-    first_trial: int
-    carried: Row | None  # the first trial's response, where an earlier part holds it
-    shift: float  # the schedule's time at time zero
-    speed: float
-    duration: float  # from time zero to the part's planned end, in real seconds
-    volumes: int | None  # None without a scanner
-    tr: float  # in real seconds
-    source: str = "none"
-    pulses_per_volume: int = 1
-    discard: int = 0
-    stop_when_silent: bool = True
-    simulated: Row | None = None
-    appearance: Row | None = None
-    rig: Row = field(default_factory=dict)
-    display: Row = field(default_factory=dict)
-    software: Row = field(default_factory=dict)
-    spares: list[str] = field(default_factory=list)
-
-    def record(self) -> Row:
-        return {"type": "setup", **vars(self)}
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A journal or a note, known by its first line alone."""
-
-    path: Path
-    header: Row
-
-    @cached_property
-    def started(self) -> datetime:
-        return datetime.fromisoformat(self.header["started"])
-
-    def read(self) -> "Journal | None":
-        """The journal, or None if it was cut off before its run could start."""
-        content = read_bytes(self.path, JOURNAL_LIMIT)
-        lines = whole_lines(content, self.path)
-        if b"\n" not in lines:
-            return None
-        stated = _parse(lines.split(b"\n", 2)[1:2], self.path)[0]
-        try:
-            setup = Setup(
-                **{RENAMED.get(key, key): value for key, value in stated.items() if key not in ("type", "crc")}
-            )
-        except TypeError:
-            raise _damage(self.path, 2) from None
-        if spare := longest_spare(content, setup):
-            lines = whole_lines(spare, self.path)
-        return Journal(self.path, self.header, setup, lines)
-
-
-def longest_spare(content: bytes, setup: Setup) -> bytes | None:
-    """The copy that went to a second place when the disk failed, if it goes further than the journal."""
-    copies = [read_bytes(path, JOURNAL_LIMIT) for path in map(Path, setup.spares) if _is_reachable(path)]
-    return max(
-        (copy for copy in copies if len(copy) > len(content) and copy.startswith(content)), key=len, default=None
-    )
-
-
-def _is_reachable(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # another user's home, on a shared computer
-        return False
-
-
-def open_entry(path: Path) -> Entry | None:
-    """None for a file that was cut off within its first line."""
-    with path.open("rb") as file:
-        first = file.readline(HEADER_LIMIT)
-        if not _is_whole(first.rstrip(b"\r\n")):
-            if file.read(1) or not b'{"type":"header"'.startswith(first.rstrip(b"\0")[:16]):
-                raise Refusal(f"{path}, line 1: this is damaged, or not a journal. Restore the file, or move it away.")
-            return None
-    header = _parse([first], path)[0]
-    if header.get("format") != FORMAT:
-        raise Refusal(f"{path} has format {header.get('format')}, which this predtask can't read. Upgrade predtask.")
-    return Entry(path, header)
-
-
 class Journal:
     """One part of a run. Records carry the rig's clock; `since_zero` turns that into an onset."""
 
-    def __init__(self, path: Path, header: Row, setup: Setup, lines: bytes) -> None:
-        self.path, self.header, self.setup = path, header, setup
-        self._lines = lines
-        self._by_type: dict[str, list[Row]] = {}
-
-    def of(self, kind: str) -> list[Row]:
-        """The records of one type, which is always a line's first key. A fit needs few, so each is parsed on demand."""
-        if kind not in self._by_type:
-            self._by_type[kind] = _parse(re.findall(rb'\n(\{"type":"%s".*)' % kind.encode(), self._lines), self.path)
-        return self._by_type[kind]
+    def __init__(
+        self, entry: Entry[PartLabel], setup: Setup[PlannedTrial], lines: SoundLines, source: Path, spoilt: list[Path]
+    ) -> None:
+        label = entry.about
+        self.entry, self.path, self.setup, self.lines = entry, entry.path, setup, lines
+        self.id = label.part_id(entry.participant)
+        self.task, self.kind = TASKS[label.task], label.kind
+        self.source = source  # the copy that was read
+        self.spoilt = spoilt  # copies that were passed over as damaged or edited
+        self._by_type: dict[type[Record], list[Any]] = {}
 
     @property
-    def trials(self) -> list[Row]:
-        return self.of("trial")
+    def design(self) -> Design:
+        return Design(self.setup.protocol, self.entry.about.slot, self.setup.optimized)
+
+    def of(self, kind: type[R]) -> list[R]:
+        """The records of one type, which is always a line's first key. A fit needs few, so each is parsed on demand."""
+        if kind not in self._by_type:
+            lines = re.findall(rb'\n(\{"type":"%s".*)' % kind.type.encode(), self.lines.content)
+            records = self._records(kind, lines)
+            if issubclass(kind, Onset | Response | FinishedTrial) and any(
+                each.trial > len(self.setup.trials) for each in records
+            ):
+                raise not_ours(self.source, "`trial`")
+            self._by_type[kind] = records
+        return self._by_type[kind]
+
+    def _records(self, kind: type[Record], lines: list[bytes]) -> list[Any]:
+        return list(_parse(list[kind], b"[" + b",".join(lines) + b"]", self.source))  # type: ignore[valid-type]
+
+    @property
+    def trials(self) -> list[FinishedTrial]:
+        return self.of(self.task.result_type)
 
     @cached_property
     def zero(self) -> float | None:
-        return next((record["time"] for record in self.of("zero")), None)
+        return next((record.time for record in self.of(Zero)), None)
 
     @property
     def ending(self) -> str | None:
-        return next((record["reason"] for record in self.of("end")), None)
+        return next((record.reason for record in self.of(End)), None)
 
-    def since_zero(self, record: Row) -> float:
-        assert self.zero is not None
-        return float(record["time"] - self.zero)
+    def since_zero(self, record: Record) -> float:
+        if self.zero is None:
+            raise not_ours(self.source, "time zero")
+        return record.time - self.zero
 
     @cached_property
     def length(self) -> float:
         """Seconds from time zero to the last record."""
+        if self.zero is None:
+            return 0
         # Records are in order of time to within a frame, so the latest is among the last few.
-        last = _parse(self._lines.rsplit(b"\n", 16)[1:], self.path)
-        return 0 if self.zero is None else max(record["time"] for record in last if "time" in record) - self.zero
+        last = [line for line in self.lines.content.rsplit(b"\n", 16)[1:] if not line.startswith(b'{"type":"setup"')]
+        return float(max(record.time for record in self._records(Record, last)) - self.zero)
 
     @property
-    def pending(self) -> Row | None:
+    def pending(self) -> Answer | None:
         """The answer whose outcome had not appeared when the journal ended."""
-        answers = [self.setup.carried, *(record for record in self.of("response") if record["rt"] is not None)]
-        last = answers[-1]
-        return last if last and not (self.trials and self.trials[-1]["trial"] >= last["trial"]) else None
+        last = [self.setup.carried, *(record for record in self.of(Response) if record.rt is not None)][-1]
+        return last if last and last.trial >= self.next_trial else None
 
     @property
     def next_trial(self) -> int:
-        return int(self.trials[-1]["trial"] + 1) if self.trials else self.setup.first_trial
+        return self.trials[-1].trial + 1 if self.trials else self.setup.first_trial
 
     @property
     def completes_run(self) -> bool:
         return self.next_trial > len(self.setup.trials)
 
     @property
+    def is_cut_short(self) -> bool:
+        """Whether its safety copy's name tells of lines that no copy here has."""
+        return self.ending is None and self.lines.count < max(map(lines_promised, self.entry.copies), default=0)
+
+    @property
+    def was_recorded_here(self) -> bool:
+        """Whether its spares, if there are any, are within reach. A simulation has none."""
+        folders = [Path(spare).parent for spare in self.setup.spares]
+        return not folders or (home_spares() in folders and self.entry.header.computer in (None, platform.node()))
+
+    @property
     def false_start(self) -> bool:
         """Whether nothing happened that a later part must build on."""
-        return not self.trials and not any(record["rt"] is not None for record in self.of("response"))
+        return not (self.trials or any(record.rt is not None for record in self.of(Response)) or self.is_cut_short)

@@ -1,99 +1,72 @@
 """Appending to a journal from a thread of its own, so that the frame loop never waits for the disk."""
 
 import contextlib
-import os
 import queue
-import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+import traceback
 from pathlib import Path
+from typing import Any
 
 from predtask.errors import say
 from predtask.files import tsv
-from predtask.files.tsv import Row
-from predtask.journal.reading import Entry, append, encode, longest_spare
+from predtask.journal.copies import safety_copy
+from predtask.journal.disk import GrowingFile
+from predtask.journal.headers import Header, PartLabel
+from predtask.journal.lines import append, header_line
+from predtask.journal.records import Disk, Error, Setup
+from predtask.journal.table import shared_cells, table_columns
+from predtask.tasks.records import FinishedTrial, Record
 
 RETRY = 0.5
 
 
-def sync(descriptor: int) -> None:
-    if sys.platform == "darwin":
-        import fcntl
-
-        # There, fsync leaves the data in the drive's cache. Network drives lack the stronger call.
-        with contextlib.suppress(OSError):
-            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
-            return
-    os.fsync(descriptor)
+def journal_path(data: Path, header: Header, label: PartLabel) -> Path:
+    """The random ID in the name means that no copying of folders can put one journal over another."""
+    person, session = f"sub-{header.participant}", f"_ses-{label.session}" if label.session else ""
+    attempt = f"_attempt-{label.attempt}" if label.attempt > 1 else ""
+    rehearsal = "_rehearsal" if header.rehearsal else ""
+    run = f"task-{label.task}_run-{label.run}{attempt}_part-{label.part}"
+    return data / person / f"{person}{session}_{run}{rehearsal}_{header.id}.jsonl"
 
 
-class Copy:
-    """A new file that is brought up to date with growing content, from wherever a failed write left it."""
+class Contents:
+    """A journal and the table beside it, as they grow."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.written = 0
-        self._descriptor: int | None = None
+    def __init__(self, header: Header, label: PartLabel, setup: Setup[Any]) -> None:
+        self._columns, self._shared = table_columns(label), shared_cells(header.participant, label, setup.protocol)
+        self.journal = bytearray(header_line(header, label))
+        self.table = bytearray(tsv.line(self._columns).encode())
+        self.lines = 2
+        append(self.journal, setup)
 
-    def catch_up(self, content: bytes | bytearray, *, durable: bool) -> None:
-        if self._descriptor is None:
-            self._descriptor = self._create()
-        while self.written < len(content):
-            self.written += os.write(self._descriptor, content[self.written :])
-        if durable:
-            sync(self._descriptor)
-
-    def _create(self) -> int:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        # Without O_BINARY, Windows would rewrite line ends and the count of bytes would be wrong.
-        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | os.O_APPEND | getattr(os, "O_BINARY", 0)
-        descriptor = os.open(self.path, flags, 0o666)
-        with contextlib.suppress(OSError):  # the name must survive a power cut too; Windows can't open a folder
-            folder = os.open(self.path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
-        return descriptor
-
-    def close(self) -> None:
-        if self._descriptor is not None:
-            with contextlib.suppress(OSError):
-                os.close(self._descriptor)
-            self._descriptor = None
-
-
-def write_new(path: Path, content: bytes, *, durable: bool = True) -> None:
-    with contextlib.closing(Copy(path)) as copy:
-        copy.catch_up(content, durable=durable)
+    def add(self, record: Record) -> None:
+        append(self.journal, record)
+        self.lines += 1
+        if isinstance(record, FinishedTrial):
+            row = self._shared | vars(record)
+            self.table += tsv.line(row.get(column) for column in self._columns).encode()
 
 
 class Writer:
-    """Writes a journal and the plain trial table beside it. Where the disk fails, the journal goes to a spare."""
+    """Writes a journal, its safety copy and its table. Where the disk fails, the journal goes to a spare."""
 
-    def __init__(
-        self,
-        path: Path,
-        opening: Sequence[Row],
-        spares: Sequence[Path],
-        columns: Sequence[str],
-        table_row: Callable[[Row], Row],
-    ) -> None:
-        self._content = bytearray(b"".join(map(encode, opening)))
-        self._table_content = bytearray(tsv.line(columns).encode())
-        self._columns, self._table_row = columns, table_row
-        self._copies = [Copy(path), *map(Copy, spares)]
-        self._table = Copy(path.with_suffix(".tsv"))
-        self._copies[0].catch_up(self._content, durable=True)
-        self._table.catch_up(self._table_content, durable=False)
-        self.place: Path | None = path  # where the whole journal is; None while it is in memory only
-        self._queue: queue.SimpleQueue[tuple[Row, bool] | None] = queue.SimpleQueue()
+    def __init__(self, data: Path, header: Header, label: PartLabel, setup: Setup[Any]) -> None:
+        self.path, self._id = journal_path(data, header, label), header.id
+        self._contents = Contents(header, label, setup)
+        self._files = [GrowingFile(self.path), *(GrowingFile(Path(spare), private=True) for spare in setup.spares)]
+        self._table = GrowingFile(self.path.with_suffix(".tsv"))
+        self._safety = GrowingFile(safety_copy(self.path, self._id, self._contents.lines))
+        self._files[0].catch_up(self._contents.journal, durable=True)
+        self._table.catch_up(self._contents.table, durable=False)
+        self._safety.catch_up(self._contents.journal, durable=False)
+        self.place: Path | None = self.path  # where the whole journal is; None while it is in memory only
+        self._queue: queue.SimpleQueue[tuple[Record, bool] | None] = queue.SimpleQueue()
         self._asked = self._handled = 0
         self._thread = threading.Thread(target=self._work, name="journal", daemon=True)
         self._thread.start()
 
-    def add(self, record: Row, *, durable: bool = False) -> None:
+    def add(self, record: Record, *, durable: bool = False) -> None:
         self._asked += durable
         self._queue.put((record, durable))
 
@@ -104,10 +77,10 @@ class Writer:
     def close(self) -> None:
         self._queue.put(None)
         self._thread.join()
-        for copy in (*self._copies, self._table):
-            copy.close()
-        for spare in self._copies[1:]:
-            if self.place == self._copies[0].path or not spare.written:
+        for file in (*self._files, self._table, self._safety):
+            file.close()
+        for spare in self._files[1:]:
+            if self.place == self.path or not spare.written:
                 with contextlib.suppress(OSError):
                     spare.path.unlink()
 
@@ -126,55 +99,47 @@ class Writer:
             items = [item for item in batch if item is not None]
             for record, _ in items:
                 self._append(record)
-            durable = sum(wanted for _, wanted in items)
-            self._store(durable=bool(durable) or None in batch or self.place != self._copies[0].path)
+            durable, last = sum(wanted for _, wanted in items), None in batch
+            self._store(durable=bool(durable) or last or self.place != self.path)
             self._handled += durable
-            with contextlib.suppress(OSError):  # the table is a convenience, and catches up later
-                self._table.catch_up(self._table_content, durable=False)
-            if None in batch:
+            if durable or last:
+                self._update_the_rest()
+            if last:
                 return
 
-    def _append(self, record: Row) -> None:
-        append(self._content, record)
-        if record["type"] == "trial":
-            row = self._table_row(record)
-            self._table_content += tsv.line(row.get(column) for column in self._columns).encode()
+    def _append(self, record: Record) -> None:
+        try:
+            self._contents.add(record)
+        except Exception as error:  # whatever is wrong with this record, the later ones must still be written
+            self._contents.add(Error(time=time.perf_counter(), traceback=traceback.format_exc(), unsaved=repr(record)))
+            say(
+                f"ALERT: One `{record.type}` record could not be saved ({error}). All others are, and the task goes on."
+            )
+
+    def _update_the_rest(self) -> None:
+        """Neither is needed to go on, and both catch up later."""
+        for file, content in ((self._safety, self._contents.journal), (self._table, self._contents.table)):
+            with contextlib.suppress(OSError):
+                file.catch_up(content, durable=False)
+        with contextlib.suppress(OSError):
+            self._safety.rename(safety_copy(self.path, self._id, self._contents.lines))
 
     def _store(self, *, durable: bool) -> None:
         cause, place = None, None
-        for copy in self._copies:
+        for file in self._files:
             try:
-                copy.catch_up(self._content, durable=durable)
-                place = copy.path
+                file.catch_up(self._contents.journal, durable=durable)
+                place = file.path
                 break
             except OSError as error:
                 cause = cause or error.strerror
         if place == self.place:
             return
         self.place = place
-        self.add({"type": "disk", "time": time.perf_counter(), "error": cause})
+        self.add(Disk(time=time.perf_counter(), error=cause))
         # Said from here, because the console can't learn it from a journal that can't be written.
         if cause is None:
             say("The data folder works again, and holds everything.")
         else:
             fate = f"goes to {place}" if place else "is in memory only. Free some disk space now"
             say(f"ALERT: The data folder can't be written ({cause}). The task goes on, and the data {fate}.")
-
-
-def bring_home(entry: Entry) -> None:
-    """Append to a journal what only its spare holds, then remove the spare."""
-    journal = entry.read()
-    if journal is None:
-        return
-    content = entry.path.read_bytes()
-    spare = longest_spare(content, journal.setup)
-    if spare is None:
-        return
-    with entry.path.open("ab") as file:
-        file.write(spare[len(content) :])
-        file.flush()
-        sync(file.fileno())
-    for path in map(Path, journal.setup.spares):
-        with contextlib.suppress(OSError):
-            if spare.startswith(path.read_bytes()):
-                path.unlink()

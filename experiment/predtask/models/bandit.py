@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from predtask.design.protocol import Protocol
+from predtask.design.protocol import TaskConstants
 from predtask.errors import Refusal
-from predtask.files.sheets import Sheet
+from predtask.files.sheets import NUMBER, Sheet, unwrapped
 from predtask.models import choosers
 from predtask.models.base import Columns, Family, Model, Parameter, Subject, Values
 from predtask.models.choosers import ARMS, CHANCES, CHOICE, REWARD, TINY
@@ -20,17 +20,20 @@ class BanditFamily(Family):
     models = {model.name: model for model in choosers.MODELS}  # noqa: RUF012
     default_model = "kalman"
     required = ("choice", "reward")
+    arms = ARMS
     latents = choosers.LATENTS
     held_out_unit = "mean negative log-probability of a choice (chance is 1.386)"
 
-    def constants(self, protocol: Protocol, scale: float | None) -> Array:
+    def constants(self, stated: TaskConstants, scale: float | None) -> Array:
         if scale:
             raise Refusal("The bandit has no scale. Leave out --scale.")
-        bandit = protocol.bandit
-        return np.array([1 - bandit.decay, bandit.center, bandit.drift_sd, bandit.payoff_sd], dtype=float)
+        return np.array([1 - stated.decay, stated.center, stated.drift_sd, stated.payoff_sd], dtype=float)
 
-    def read(self, sheet: Sheet, constants: Array) -> Columns:
-        remedy = f"Number the arms from 1 to {ARMS}, and leave a missed trial's cell empty."
+    def read(self, sheet: Sheet, scale: float) -> Columns:
+        remedy = f"Number the arms from 1 to {ARMS}, or name them with --arms, and leave a missed trial's cell empty."
+        if not any(map(NUMBER.fullmatch, map(unwrapped, set(sheet.columns["choice"])))) and any(sheet.filled("choice")):
+            row = sheet.filled("choice").index(True)
+            raise sheet.refusal(row, f"`{sheet.titles['choice']}` is {sheet.columns['choice'][row][:40]!r}. {remedy}")
         choices = sheet.numbers("choice", 1, ARMS, whole=True, remedy=remedy)
         return {
             "choice": np.array(choices),

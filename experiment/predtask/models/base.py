@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from predtask.design.protocol import Protocol
+from predtask.design.protocol import TaskConstants
 from predtask.errors import Refusal, suggest
 from predtask.files.sheets import Sheet
 from predtask.models.search import Array, Kernel
@@ -105,6 +105,7 @@ class Family(ABC):
     optional: tuple[str, ...] = ()  # numeric columns that the report uses where a table has them
     latents: tuple[str, ...]  # the columns that a kernel fills
     held_out_unit: str
+    arms = 0  # where the answer is a choice
 
     def model(self, name: str) -> Model:
         if name.lower() not in self.models:
@@ -112,11 +113,19 @@ class Family(ABC):
         return self.models[name.lower()]
 
     @abstractmethod
-    def constants(self, protocol: Protocol, scale: float | None) -> Array: ...
+    def constants(self, stated: TaskConstants, scale: float | None) -> Array: ...
 
     @abstractmethod
-    def read(self, sheet: Sheet, constants: Array) -> Columns:
+    def read(self, sheet: Sheet, scale: float) -> Columns:
         """A table's checked columns, by our names."""
+
+    def mismatches(self, subject: Subject) -> list[str]:
+        """The series whose rewards are plainly not what the table says of them."""
+        return []
+
+    def remarks(self, subjects: Sequence[Subject]) -> list[str]:
+        """What a reader should know of these data before any fit."""
+        return []
 
     def series_within_run(self, columns: Mapping[str, Any]) -> Sequence[Any]:
         """For each row, what tells its series from the run's others."""

@@ -22,6 +22,7 @@ TINY = 1e-300
 
 @compiled
 def _softmax(m: Array, beta: float, bias: Array, log_p: Array) -> None:
+    """p(i) is proportional to exp(beta*m[i] + bias[i]), where m holds the arms' believed means. Arm 1's bias is 0."""
     top, total = -math.inf, 0.0
     for arm in range(ARMS):
         log_p[arm] = beta * m[arm] + (bias[arm - 1] if arm else 0.0)
@@ -35,6 +36,7 @@ def _softmax(m: Array, beta: float, bias: Array, log_p: Array) -> None:
 
 @compiled
 def _greedy(m: Array, epsilon: float, log_p: Array) -> None:
+    """p(i) = epsilon/4, plus an equal share of 1 - epsilon for each arm whose believed mean m[i] is the highest."""
     best, ties = m.max() - 1e-9, 0
     for arm in range(ARMS):
         ties += m[arm] > best
@@ -44,9 +46,9 @@ def _greedy(m: Array, epsilon: float, log_p: Array) -> None:
 
 @compiled
 def _filter(
-    beta: float,
+    greedy: bool,
+    sharpness: float,
     bias: Array,
-    epsilon: float,
     theta: float,
     zeta: float,
     mu0: float,
@@ -57,19 +59,26 @@ def _filter(
 ) -> float:
     """Score the choice, let the chosen arm learn, then let all arms drift (Pearson et al. 2011, supplement).
 
-    Choices are greedy where `epsilon` is a number. Without outcome noise the gain is 1, and `drift` may be NaN.
+    Each arm's believed mean m starts at mu0, and its variance v at SIGMA0^2.
+
+        learn:  a = v/(v + noise^2);  m += a*(reward - m);  v *= 1 - a
+        drift:  m = (1 - zeta)*m + zeta*theta;  v = (1 - zeta)^2*v + drift^2
+
+    zeta is the rate of decay towards theta. `sharpness` is epsilon for a `greedy` chooser, and else the softmax's beta.
+    With no `noise` the gain a is 1, and a softmax chooser then has no uncertainty to report.
     """
     m, v, log_p, total = np.empty(ARMS), np.empty(ARMS), np.empty(ARMS), 0.0
+    uncertain = greedy or noise > 0
     for row in range(len(data)):
         if data[row, FIRST]:
-            m[:], v[:] = mu0, SIGMA0**2 + 0 * drift
-        if math.isnan(epsilon):
-            _softmax(m, beta, bias, log_p)
+            m[:], v[:] = mu0, SIGMA0**2
+        if greedy:
+            _greedy(m, sharpness, log_p)
         else:
-            _greedy(m, epsilon, log_p)
+            _softmax(m, sharpness, bias, log_p)
         if len(out):
             for arm in range(ARMS):
-                out[row, MEANS + arm], out[row, SDS + arm] = m[arm], math.sqrt(v[arm])
+                out[row, MEANS + arm], out[row, SDS + arm] = m[arm], math.sqrt(v[arm]) if uncertain else math.nan
                 out[row, CHANCES + arm] = math.exp(log_p[arm])
             out[row, MEAN_REWARD], out[row, MEAN_SD] = m.mean(), out[row, SDS:CHANCES].mean()
         if not math.isnan(data[row, CHOICE]):
@@ -77,8 +86,8 @@ def _filter(
             total -= log_p[arm]
             error, gain = data[row, REWARD] - m[arm], v[arm] / (v[arm] + noise**2) if noise else 1.0
             if len(out):
-                out[row, ERROR], out[row, RATE] = error, gain + 0 * error
-                out[row, CHOSEN_SD], out[row, EXPLORED] = math.sqrt(v[arm]), m[arm] < m.max() - 1e-9
+                out[row, ERROR], out[row, RATE] = error, math.nan if math.isnan(error) else gain
+                out[row, CHOSEN_SD], out[row, EXPLORED] = out[row, SDS + arm], m[arm] < m.max() - 1e-9
             if not math.isnan(error):
                 m[arm] += gain * error
                 v[arm] *= 1 - gain
@@ -90,25 +99,31 @@ def _filter(
 
 @compiled
 def kalman(p: Array, data: Array, constants: Array, out: Array) -> float:
-    return _filter(p[0], p[5:], math.nan, p[1], p[2], p[3], p[4], SIGMA0, data, out)
+    """`_filter` with a softmax. p holds beta, theta, zeta, mu0, drift and the biases of arms 2 to 4."""
+    return _filter(False, p[0], p[5:], p[1], p[2], p[3], p[4], SIGMA0, data, out)
 
 
 @compiled
 def reduced_kalman(p: Array, data: Array, constants: Array, out: Array) -> float:
-    return _filter(p[0], p[4:], math.nan, p[1], p[2], p[3], math.nan, 0.0, data, out)
+    """`kalman` with the gain a = 1, so that m = reward. p holds beta, theta, zeta, mu0 and the biases."""
+    return _filter(False, p[0], p[4:], p[1], p[2], p[3], 0.0, 0.0, data, out)
 
 
 @compiled
 def bayes_greedy(p: Array, data: Array, constants: Array, out: Array) -> float:
+    """`_filter` with the task's own settings, and greedy choices. p holds epsilon, the share of random ones."""
     theta = constants[TRUE_THETA]
     return _filter(
-        0.0, p, p[0], theta, constants[TRUE_ZETA], theta, constants[TRUE_DRIFT], constants[TRUE_NOISE], data, out
+        True, p[0], p, theta, constants[TRUE_ZETA], theta, constants[TRUE_DRIFT], constants[TRUE_NOISE], data, out
     )
 
 
 @compiled
 def heuristic(p: Array, data: Array, constants: Array, out: Array) -> float:
-    """Stay with probability logistic(beta*(last reward - threshold)), else pick among the others by bias."""
+    """p(stay) = 1/(1 + exp(-beta*(last reward - threshold))); else arm i in proportion to exp(bias[i]).
+
+    p holds beta, the threshold in points, and the biases of arms 2 to 4. Arm 1's is 0.
+    """
     weights, log_p = np.ones(ARMS), np.empty(ARMS)
     for arm in range(1, ARMS):
         weights[arm] = math.exp(p[1 + arm])

@@ -4,8 +4,10 @@ import math
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from numba import njit
+from numba import float64, njit
+from numba.core.errors import NumbaError
 
+from predtask.errors import Refusal
 from predtask.models.base import Model, Parameter
 from predtask.models.search import Array, compiled
 
@@ -19,7 +21,10 @@ LOG_TAU = math.log(math.tau)
 
 @compiled
 def _at_best_noise(squares: float, n: int) -> float:
-    """The negative Gaussian log-likelihood, with the noise at its closed-form best."""
+    """The negative Gaussian log-likelihood, (n*ln(2*pi*v) + squares/v)/2, at the best variance v = squares/n.
+
+    `squares` is the sum of the n squared differences between prediction and belief.
+    """
     variance = max(squares / max(n, 1), LEAST_NOISE**2)
     return 0.5 * (n * (LOG_TAU + math.log(variance)) + squares / variance)
 
@@ -36,7 +41,18 @@ def _pearce_hall(
     scale: float,
     out: Array,
 ) -> float:
-    """k = gamma*C*|d|/w + (1 - gamma)*k, then m += k*d/w (Diederen et al. 2016, supplement, equations 4 and 5)."""
+    """The Pearce-Hall rule and its relatives (Diederen et al. 2016, supplement, equations 4 and 5).
+
+    The belief m starts at a series' first prediction, and the gain k at alpha. Then, on each trial:
+
+        m += anchor*(prediction - m)
+        d  = reward - m
+        k  = gamma*(c/scale)*|d|/w + (1 - gamma)*k
+        m += k*d/w, clipped to the scale
+
+    The error d is divided by w = 1 - nu + nu*ln(sd)/D, or with `scaling` by w = (ln(sd)/ln(10))**scaling.
+    sd is the pot's SD and scale the top of the scale, both in points, and D is ln(25).
+    """
     squares, n = 0.0, 0
     m = k = shrink = pull = math.nan
     started = False
@@ -70,27 +86,38 @@ def _pearce_hall(
 
 @compiled
 def rw(p: Array, data: Array, constants: Array, out: Array) -> float:
+    """Rescorla-Wagner: m += alpha*(reward - m), where m is the belief and the rate alpha = p[0]."""
     return _pearce_hall(p[0], 0.0, 0.0, 1.0, 0.0, 0.0, data, constants[0], out)
 
 
 @compiled
 def ph(p: Array, data: Array, constants: Array, out: Array) -> float:
+    """Pearce-Hall: k = gamma*|d|/scale + (1 - gamma)*k, then m += k*d.
+
+    m is the belief, d = reward - m, and the gain k starts at alpha. p holds alpha and gamma.
+    """
     return _pearce_hall(p[0], p[1], 0.0, 1.0, 0.0, 0.0, data, constants[0], out)
 
 
 @compiled
 def adaptive_ph(p: Array, data: Array, constants: Array, out: Array) -> float:
+    """`ph` with d/w in place of the error d, where w = 1 - nu + nu*ln(sd)/ln(25). p holds alpha, gamma and nu."""
     return _pearce_hall(p[0], p[1], p[2], 1.0, 0.0, 0.0, data, constants[0], out)
 
 
 @compiled
 def flexible(p: Array, data: Array, constants: Array, out: Array) -> float:
+    """`_pearce_hall` with w = (ln(sd)/ln(10))**scaling. p holds alpha, gamma, c, anchor and scaling."""
     return _pearce_hall(p[0], p[1], 0.0, p[2], p[3], p[4], data, constants[0], out)
 
 
 @compiled
 def bayes(p: Array, data: Array, constants: Array, out: Array) -> float:
-    """k = v/(v + sigma^2), m += k*d, v *= 1 - k; a prediction has variance sigma^2 + v."""
+    """A Bayesian mean tracker: k = v/(v + sigma^2), then m += k*(reward - m) and v *= 1 - k.
+
+    m is the believed mean, and v its variance, which starts at sigma0^2. sigma is the rewards' assumed SD.
+    A prediction is Gaussian around m, with variance sigma^2 + v. p holds sigma and sigma0, in points.
+    """
     sigma2, total = p[0] ** 2, 0.0
     m = v = math.nan
     started = False
@@ -160,13 +187,52 @@ MODELS = (BAYES, RW, PH, ADAPTIVE_PH, FLEXIBLE)
 Update = Callable[[Array, float, float, float, float], tuple[float, float]]
 
 
-def learner(name: str, update: Update, bounds: Mapping[str, tuple[float, float]]) -> Model:
-    """A prediction model of one's own, from its update rule, which numba must be able to compile.
+def _check_own_model(name: str, bounds: Mapping[str, tuple[float, float]]) -> None:
+    if not bounds:
+        raise Refusal(f"`{name}` has no free parameter. Give at least one, with its bounds.")
+    for parameter, (low, high) in bounds.items():
+        if parameter in ("noise", "r2"):
+            raise Refusal(f"Every fit of `{name}` gives `{parameter}` already. Call your parameter something else.")
+        if not (low <= high and math.isfinite(high - low)):
+            raise Refusal(
+                f"The bounds of `{parameter}` in `{name}` are {low} and {high}. Give two numbers, the lower first."
+            )
 
-    `update(parameters, mean, state, reward, sd)` returns the new mean and state. `parameters` is an array in the
-    order of `bounds`. `state` is one number for the rule to keep, and is NaN on a series' first update.
+
+def learner(name: str, update: Update, bounds: Mapping[str, tuple[float, float]]) -> Model:
+    """A prediction model of your own, for `fit` and `simulate`.
+
+    Parameters
+    ----------
+    name : str
+        What the tables call it.
+    update : callable
+        ``update(parameters, mean, state, reward, sd)`` returns the new mean and state; numba must be able to compile
+        it. ``parameters`` is an array in the order of `bounds`. ``mean``, ``reward`` and ``sd`` are in points.
+        ``state`` is one number for the rule to keep, and is NaN on a series' first update.
+    bounds : mapping
+        Each free parameter's ``(low, high)``. fits.tsv has columns such as ``k`` of its own, and calls a
+        parameter of that name ``parameter_k``.
+
+    Returns
+    -------
+    Model
+        With Gaussian response noise as a further parameter, ``noise``.
+
+    Raises
+    ------
+    Refusal
+        If the bounds are not finite and rising, or the update can't be compiled.
     """
+    _check_own_model(name, bounds)
     step = njit(update)
+    try:
+        step.compile((float64[::1], float64, float64, float64, float64))
+    except NumbaError as error:
+        cause = next((line for line in str(error).splitlines()[1:] if line.strip()), str(error))
+        raise Refusal(
+            f"numba can't compile the update of `{name}`: {cause}. Use only numbers, `math` and NumPy in it."
+        ) from None
 
     @njit(nogil=True, error_model="numpy")
     def kernel(p: Array, data: Array, constants: Array, out: Array) -> float:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from predtask.design.protocol import Protocol
+from predtask.design.protocol import TaskConstants
 from predtask.errors import Refusal
 from predtask.files.sheets import Sheet
-from predtask.models import learners
+from predtask.models import learners, rewards
 from predtask.models.base import Columns, Family, Model, Parameter, Range, Subject, Values
 from predtask.models.learners import LEAST_NOISE, MEAN, PREDICTION, SPREAD
 from predtask.models.search import HALF_CHI_SQUARE_95, Array
@@ -28,24 +28,30 @@ class PredictionFamily(Family):
     latents = learners.LATENTS
     held_out_unit = "root mean square error, in points"
 
-    def constants(self, protocol: Protocol, scale: float | None) -> Array:
-        return np.array([scale or protocol.scale], dtype=float)
+    def constants(self, stated: TaskConstants, scale: float | None) -> Array:
+        return np.array([scale or stated.scale], dtype=float)
 
-    def read(self, sheet: Sheet, constants: Array) -> Columns:
+    def read(self, sheet: Sheet, scale: float) -> Columns:
         remedy = "Correct it, or give the top of the scale with --scale."
-        columns = {name: sheet.numbers(name, 0, constants[0], remedy=remedy) for name in ("prediction", "reward")}
+        columns = {name: sheet.numbers(name, 0, scale, remedy=remedy) for name in ("prediction", "reward")}
         remedy = "The models take its logarithm, so it must be above 1; rescale the data if need be."
-        columns["sd"] = sheet.numbers("sd", 1 + 1e-5, constants[0], required=True, remedy=remedy)
+        columns["sd"] = sheet.numbers("sd", 1 + 1e-5, scale, required=True, remedy=remedy)
         if "ev" in sheet.columns:
             columns["ev"] = sheet.numbers("ev")
         with contextlib.suppress(KeyError, Refusal):  # elsewhere `start` may well be a time of day
-            columns["start"] = sheet.numbers("start", 0, constants[0])
+            columns["start"] = sheet.numbers("start", 0, scale)
         arrays = {name: np.array(column) for name, column in columns.items()}
         if "pot" in sheet.columns:
             if "" in sheet.columns["pot"]:
                 raise sheet.refusal(sheet.columns["pot"].index(""), "`pot` is empty. Name the row's pot.")
             arrays["pot"] = np.array([name.lower() for name in sheet.columns["pot"]], dtype=object)
         return arrays
+
+    def mismatches(self, subject: Subject) -> list[str]:
+        return [each.text for each in rewards.mismatches(subject) if not each.mean_moves]
+
+    def remarks(self, subjects: Sequence[Subject]) -> list[str]:
+        return rewards.remarks(subjects)
 
     def series_within_run(self, columns: Mapping[str, Any]) -> Sequence[Any]:
         if "pot" in columns:

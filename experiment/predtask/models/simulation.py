@@ -45,7 +45,7 @@ def planned_subject(family: Family, protocol: Protocol, label: str, trials: Sequ
     columns = {name: [getattr(trial, name) for trial in trials] for name in vars(trials[0])}
     columns[family.required[0]] = [math.nan] * len(trials)
     series = list(zip(columns["run"], family.series_within_run(columns), strict=True))
-    return make_subject(label, columns, columns["run"], series, family.constants(protocol, None))
+    return make_subject(label, columns, columns["run"], series, family.constants(protocol.constants, None))
 
 
 def answers(

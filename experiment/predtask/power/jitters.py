@@ -34,7 +34,7 @@ class Run:
             events += [
                 Event(trial.cue_onset, times.cue, "cue", values),
                 Event(trial.scale_onset, times.response / 2, "prediction", moved),
-                Event(trial.outcome_onset, times.outcome, PREDICTION.outcome_type(values), values),
+                Event(trial.outcome_onset, times.outcome, PREDICTION.outcome_type(trial), values),
             ]
         self._tr, self._volumes = protocol.scanner.tr, protocol.prediction.volumes
         self.regressors = regressors(DESIGN, events, self._tr, self._volumes)
@@ -45,7 +45,7 @@ class Run:
         onsets = self._onsets
         if change is not None:
             fixations, delays = change.reshape(2, -1) / 1000
-            onsets = onsets + np.column_stack([fixations, 0 * delays, delays]).cumsum()
+            onsets = onsets + np.column_stack([fixations, np.zeros_like(delays), delays]).cumsum()
         matrix = glm.filtered(glm.convolve(onsets, self._durations, self._weights, self._tr, self._volumes), self._tr)
         whitened = matrix[1:] - AUTOCORRELATION * matrix[:-1]
         return np.asarray(np.linalg.inv(whitened.T @ whitened), dtype=float)
@@ -53,9 +53,7 @@ class Run:
 
 def _contrasts(protocol: Protocol, runs: Sequence[Run]) -> dict[str, list[Array]]:
     """Each contrast's weights in each run."""
-    rows = contrast_rows(
-        DESIGN, {str(n): run.regressors for n, run in enumerate(runs)}, protocol_sds(protocol.model_dump())
-    )
+    rows = contrast_rows(DESIGN, {str(n): run.regressors for n, run in enumerate(runs)}, protocol_sds(protocol))
     weights = {(row["contrast"], int(row["run"]), row["regressor"]): row["weight"] for row in rows}
     return {
         name: [

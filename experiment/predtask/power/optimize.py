@@ -21,7 +21,7 @@ from predtask.power.jitters import efficiencies, search_jitters
 from predtask.power.orders import search_orders
 from predtask.power.recovery import Population, SimulatedStudy, parameter_recovery
 from predtask.register.people import people_so_far
-from predtask.register.status import slot_holders
+from predtask.register.slots import slot_holders
 from predtask.study import Study
 from predtask.tasks.prediction import PREDICTION
 

@@ -1,149 +1,72 @@
-"""The study's register: slots, the status table, and the correction of an ID."""
+"""The status table: a row for each person."""
 
-import contextlib
-import itertools
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from pathlib import Path
-
-from filelock import FileLock, Timeout
+from collections.abc import Iterator
 
 from predtask.errors import Refusal
 from predtask.files.tsv import Row
-from predtask.register.people import Person, find_people, find_person, people_so_far, recorded_design
-from predtask.register.progress import OPEN, Progress, visit_steps
-from predtask.scan.quality import findings
-from predtask.study import create_data_folder
+from predtask.journal.headers import Comprehension, SlotCorrection
+from predtask.register.person import DETAILS, Person
+from predtask.register.progress import Progress
+from predtask.register.runs import Run
+from predtask.scan.quality import quality_flags
 from predtask.tasks import TASKS
 
-STATUS_COLUMNS = ("participant", "slot", "progress", "next", "pay", "flags", "excluded", "rehearsal")
-DETAILS = ("age", "sex", "handedness")
-
-
-def lock_path(data: Path, label: str) -> Path:
-    return data / f".sub-{label.lower()}.lock"
-
-
-@contextlib.contextmanager
-def locked(data: Path, label: str) -> Iterator[None]:
-    """Keep other processes from this person's records. The system lets go of the lock if we are killed."""
-    create_data_folder(data)
-    lock = FileLock(lock_path(data, label), blocking=False)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise Refusal(f"Another predtask is recording participant {label}. Let it finish, or end it first.") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def slot_holders(people: Iterable[Person]) -> dict[int, list[str]]:
-    """Who has which slot. Rehearsals take none, and an exclusion frees one."""
-    holders = defaultdict(list)
-    for person in people:
-        if not person.rehearsal and person.exclusion is None and (slot := person.slot) is not None:
-            holders[slot].append(person.id)
-    return dict(holders)
-
-
-def next_free_slot(holders: dict[int, list[str]]) -> int:
-    return next(slot for slot in itertools.count(1) if slot not in holders)
+STATUS_COLUMNS = ("participant", "slot", "progress", "next", "pay", "flags", "excluded", "rehearsal", *DETAILS)
 
 
 def status_row(person: Person, holders: dict[int, list[str]]) -> Row:
-    row: Row = {
-        "participant": person.id,
-        "slot": person.slot,
-        "excluded": person.exclusion,
-        "rehearsal": person.rehearsal,
-    }
+    row: Row = {"participant": person.id, "slot": person.slot, "excluded": person.exclusion}
+    row |= {"rehearsal": person.rehearsal, **vars(person.details)}
     try:
-        return row | person.details | _progress(person, holders)
+        return row | _progress(person, holders)
     except Refusal as refusal:  # one damaged journal must not hide everyone else
         return row | {"flags": str(refusal)}
 
 
 def _progress(person: Person, holders: dict[int, list[str]]) -> Row:
     progress, founding = Progress(person), person.founding_journal()
-    row: Row = {}
-    flags, done = [], []
+    flags, done, coming = [], [], None
     for task in TASKS:
-        runs = list(progress.runs(task).values())
-        if runs:
-            done.append(
-                f"{task} "
-                + ",".join(f"{run.number}" + ("" if run.done else f" ({len(run.trials)}/{run.length})") for run in runs)
-            )
-        for run in runs:
-            marks = [finding.flag for part in run.parts for finding in findings(part) if finding.serious]
-            marks += ["resumed"] * (len(run.parts) > 1) + ["repeated"] * (run.attempt > 1)
-            marks += ["desk pilot"] * (
-                TASKS[task].scanned and any(part.header["kind"] == "pilot" for part in run.parts)
-            )
-            flags += [f"{task}-{run.number}: {', '.join(dict.fromkeys(marks))}"] if marks else []
+        if runs := progress.runs(task).values():
+            shares = (f"{run.id.run}" + ("" if run.done else f" ({len(run.trials)}/{run.length})") for run in runs)
+            done.append(f"{task} {','.join(shares)}")
+        flags += [f"{task}-{run.id.run}: {', '.join(marks)}" for run in runs if (marks := _run_flags(person, run))]
     if founding:
-        protocol = recorded_design(founding.header, founding.setup).protocol
-        states = {step: progress.state(step) for step in visit_steps(protocol)}
-        flags += [f"{step.name}: skipped" for step, state in states.items() if state == "skipped"]
-        done += [step.name for step, state in states.items() if state == "done" and step.run is None]
-        row["next"] = next((step.name for step, state in states.items() if state in OPEN), "done")
-    if (quiz := person.latest("comprehension")) and (wrong := sum(each["right"] is False for each in quiz["answers"])):
-        flags.append(f"comprehension: {wrong} wrong")
-    sharing = holders.get(person.slot or 0, [])
-    if not person.rehearsal and person.id in sharing and len(sharing) > 1:
-        flags.append(f"shares its slot with {', '.join(label for label in sharing if label != person.id)}")
+        protocol = founding.setup.protocol
+        flags += [f"{step.name}: skipped" for step in protocol.steps if progress.state(step) == "skipped"]
+        done += [step.name for step in protocol.steps if step.run is None and progress.state(step) == "done"]
+        coming = step.name if (step := progress.next_step(protocol)) else "done"
+    flags += _person_flags(progress, holders)
     payment = progress.payment()
-    return row | {
+    return {
         "progress": "; ".join(done) or None,
-        "pay": payment and payment["total"],
+        "next": coming,
+        "pay": payment and payment.total,
         "flags": "; ".join(flags) or None,
     }
 
 
-def known_person(data: Path, label: str) -> Person:
-    """The real participant with this ID, or failing that the rehearsed one."""
-    people = people_so_far(data, only_strict_for=label)
-    for rehearsal in (False, True):
-        if (person := find_person(people, label, rehearsal=rehearsal)).entries:
-            return person
-    raise Refusal(f"{data} holds no participant {label}. `predtask status` lists who is there.")
+def _run_flags(person: Person, run: Run) -> list[str]:
+    marks = [gap.flag for gap in person.gaps(run)]
+    marks += [flag.flag for part in run.parts for flag in quality_flags(part) if flag.serious]
+    marks += ["resumed"] * (len(run.parts) > 1) + ["repeated"] * (run.attempt > 1)
+    if TASKS[run.id.task].scanned:
+        marks += ["desk pilot" for part in run.parts if part.kind == "pilot"]
+        marks += [f"from slot {part.design.slot}" for part in run.parts if part.design.slot != person.slot]
+    return list(dict.fromkeys(marks))
 
 
-def rename(data: Path, old: str, new: str) -> Path:
-    """Give all of a person's records another ID. A note does it; no journal's content changes."""
-    if old.lower() == new.lower():
-        raise Refusal("IDs that differ only in letter case are one person already. Give another new ID.")
-    person = known_person(data, old)
-    with locked(data, old), locked(data, new):
-        target = find_person(find_people([data], only_strict_for=new), new, rehearsal=person.rehearsal)
-        _check_mergeable(person, target)
-        target.add_note(data, "rename", was=person.id, records=[entry.header["id"] for entry in person.entries])
-        # From here on the ID is corrected; moving the files only keeps a person in one folder.
-        for entry in person.entries:
-            folder = target.folder(data) / ("notes" if "note" in entry.header else "")
-            for path in filter(Path.exists, (entry.path, entry.path.with_suffix(".tsv"))):
-                tail = path.name.split("_", 1)[-1]
-                moved = folder / (f"sub-{target.id}_{tail}" if path.name.startswith("sub-") else path.name)
-                if not moved.exists():
-                    path.rename(moved)
-        for emptied in (person.folder(data) / "notes", person.folder(data)):
-            with contextlib.suppress(OSError):
-                emptied.rmdir()
-    return target.folder(data)
-
-
-def _check_mergeable(person: Person, target: Person) -> None:
-    for task in TASKS.values():
-        ours, theirs = person.runs(task.name), target.runs(task.name)
-        if both := sorted(ours.keys() & theirs.keys()):
-            raise Refusal(
-                f"{person.id} and {target.id} both have {task.name} run {both[0]}, so they are two people. "
-                f"Choose a free ID."
-            )
-        if task.scanned and ours and theirs and person.slot != target.slot:
-            raise Refusal(
-                f"{person.id} and {target.id} have {task.name} runs from different slots, which can't be joined. "
-                "Keep both IDs, and exclude the one that shouldn't count."
-            )
+def _person_flags(progress: Progress, holders: dict[int, list[str]]) -> Iterator[str]:
+    person, slot = progress.person, progress.person.slot
+    for quiz in person.notes(Comprehension)[-1:]:
+        if wrong := sum(answer.right is False for answer in quiz.answers):
+            yield f"comprehension: {wrong} wrong"
+    sharing = holders.get(slot or 0, [])
+    if not person.rehearsal and person.id in sharing and len(sharing) > 1:
+        yield f"shares its slot with {', '.join(label for label in sharing if label != person.id)}"
+    for corrected in person.stated(SlotCorrection, lambda note: note.slot):
+        if corrected != slot:
+            yield f"slot {corrected}, given on another computer, doesn't hold"
+    if len(shown := progress.payments_shown()) > 1:
+        yield f"two computers drew a payment: {' and '.join(draw.total for draw in shown)}"
+    yield from person.disputes()

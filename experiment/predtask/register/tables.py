@@ -1,34 +1,34 @@
-"""The trial and pulse tables."""
+"""The tables of trials, pulses and answers."""
 
 from collections.abc import Iterable, Iterator
 
+from predtask.errors import warn
 from predtask.files.tsv import Row
-from predtask.register.people import Person, Run
+from predtask.journal.headers import Comprehension, Debriefing
+from predtask.journal.table import IDENTITY, recorded_columns, shared_cells
+from predtask.register.person import Person
+from predtask.register.runs import Run
 from predtask.scan.account import scan_of
 from predtask.tasks.base import Task
 
-IDENTITY = ("participant", "task", "run", "part")
 ANSWER_COLUMNS = ("participant", "step", "sitting", "id", "question", "choice", "answer", "right", "rehearsal")
 PULSE_COLUMNS = (*IDENTITY, "volume", "time", "status")
 
 
-def live_columns(task: Task) -> tuple[str, ...]:
-    """The columns that are known as soon as a trial is finished."""
-    more = ("kind", "slot", "attempt", "carried")
-    return (*IDENTITY, "trial", *task.table_columns, "rehearsal", *task.more_columns, *more)
-
-
 def trial_columns(task: Task) -> tuple[str, ...]:
-    return (*live_columns(task), "unscanned", "excluded")
+    return (*recorded_columns(task), "unscanned", "excluded", "replaced", *task.constant_columns)
 
 
 def trial_rows(person: Person, runs: Iterable[Run]) -> Iterator[Row]:
     for run in runs:
+        for gap in () if run.replaced else person.gaps(run):
+            warn(gap.text)
         for part in run.parts:
-            shared = part.header | {"participant": person.id, "excluded": person.exclusion is not None}
+            shared = shared_cells(person.id, part.entry.about, part.setup.protocol)
+            shared |= {"excluded": person.exclusion is not None, "replaced": run.replaced}
             scanned_until = scan_of(part).scanned_until
             for trial in part.trials:
-                yield shared | trial | {"unscanned": trial["outcome_onset"] > scanned_until}
+                yield shared | vars(trial) | {"unscanned": trial.outcome_onset > scanned_until}
 
 
 def pulse_rows(person: Person, runs: Iterable[Run]) -> Iterator[Row]:
@@ -36,16 +36,11 @@ def pulse_rows(person: Person, runs: Iterable[Run]) -> Iterator[Row]:
         for part in run.parts:
             for volume, time, status in scan_of(part).account.pulses:
                 rounded = None if time is None else round(time, 5)
-                yield part.header | {"participant": person.id, "volume": volume, "time": rounded, "status": status}
+                yield vars(part.id) | {"volume": volume, "time": rounded, "status": status}
 
 
 def answer_rows(person: Person) -> Iterator[Row]:
-    for step in ("comprehension", "debriefing"):
-        for sitting, note in enumerate(person.notes(step), start=1):
-            for answer in note["answers"]:
-                yield {
-                    "participant": person.id,
-                    "step": step,
-                    "sitting": sitting,
-                    "rehearsal": person.rehearsal,
-                } | answer
+    for notes in (person.notes(Comprehension), person.notes(Debriefing)):
+        for sitting, note in enumerate(notes, start=1):
+            shared = {"participant": person.id, "step": note.note, "sitting": sitting, "rehearsal": person.rehearsal}
+            yield from (shared | vars(answer) for answer in note.answers)

@@ -61,7 +61,7 @@ def sections(results: Results) -> list[Section]:
 
 def methods(results: Results) -> str:
     sentences = [who(results)]
-    for protocol in results.dataset.protocols[:1]:
+    for protocol in results.selection.protocols[:1]:
         task = protocol.bandit
         sentences += [
             f"The four-armed bandit (Daw et al., 2006) had {count(task.runs, 'run')} of {task.trials} trials.",
@@ -72,7 +72,7 @@ def methods(results: Results) -> str:
             f"that decayed towards "
             f"{task.center:g} by a factor of {task.decay:g} a trial, with Gaussian noise of SD {task.drift_sd:g}.",
         ]
-    return " ".join([*sentences, fitting(results, MODEL_NAMES), *[CHANGED] * (len(results.dataset.protocols) > 1)])
+    return " ".join([*sentences, fitting(results, MODEL_NAMES), *[CHANGED] * (len(results.selection.protocols) > 1)])
 
 
 def flags(each: SubjectFits) -> list[str]:

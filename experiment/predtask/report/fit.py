@@ -10,6 +10,8 @@ from markupsafe import Markup
 
 from predtask.analysis.fitting import Results, SubjectFits
 from predtask.errors import count
+from predtask.files.ledger import remember
+from predtask.files.outputs import report_files
 from predtask.report import bandit, plots, prediction
 from predtask.report.charts import COLORS
 from predtask.report.page import Block, Card, Figure, Section, Table, file_label, html_table, write_page
@@ -33,8 +35,8 @@ CHAPTERS: dict[str, Chapter] = {"prediction": prediction, "bandit": bandit}
 
 
 def write_report(results: Results, folder: Path) -> Path:
-    dataset = results.dataset
-    chapter = CHAPTERS[str(dataset.task.models)]
+    selection = results.selection
+    chapter = CHAPTERS[str(selection.task.models)]
     colors = dict(zip((model.name for model in results.models), itertools.cycle(COLORS), strict=False))
     cards = [_card(chapter, results, each, place, colors) for place, each in enumerate(results.subjects, start=1)]
     flags = pd.DataFrame([(card.label, flag) for card in cards for flag in card.flags], columns=["participant", "flag"])
@@ -45,16 +47,20 @@ def write_report(results: Results, folder: Path) -> Path:
         Table("flags", flags, shown=False),
     ]
     sections = [
-        Section("Findings", [*chapter.findings(results), *_best_model(results.comparison), *results.notes]),
+        Section(
+            "Findings", [*chapter.findings(results), *_best_model(results.comparison), results.summary, *results.notes]
+        ),
         Section("Model comparison", _comparison(results, colors)),
         *chapter.sections(results),
         Section("Methods", [chapter.methods(results)]),
         Section("Participants", people, cards),
-        quality_section(dataset),
+        quality_section(selection),
     ]
-    trials = sum(len(subject["trial"]) for subject in dataset.subjects)
-    subtitle = f"{count(len(cards), 'participant')}, {trials:,} trials.{KIND_WORDS.get(dataset.kind, '')}"
-    return write_page(folder, f"The {dataset.task.name} task: fitted models", subtitle, sections)
+    trials = sum(len(subject["trial"]) for subject in selection.subjects)
+    subtitle = f"{count(len(cards), 'participant')}, {trials:,} trials.{KIND_WORDS.get(selection.kind, '')}"
+    page = write_page(folder, f"The {selection.task.name} task: fitted models", subtitle, sections)
+    remember(folder, {selection.records: report_files(folder)})
+    return page
 
 
 def _best_model(comparison: pd.DataFrame) -> list[Block]:
@@ -94,7 +100,7 @@ def _comparison(results: Results, colors: dict[str, str]) -> list[Block]:
                 axes.set(title=title, ylim=(len(whole) - 0.5, -0.5))
     caption = (
         "Log-likelihoods, AIC and BIC are sums over the participants who have every model. The held-out error is the "
-        f"{results.dataset.family.held_out_unit}, on each run in turn after fitting the others. "
+        f"{results.selection.family.held_out_unit}, on each run in turn after fitting the others. "
         f"Frequency and protected "
         "exceedance come from random-effects Bayesian model selection, with -BIC/2 as the log evidence. "
         "comparison.tsv has every scope and column."
@@ -105,10 +111,10 @@ def _comparison(results: Results, colors: dict[str, str]) -> list[Block]:
 
 def _card(chapter: Chapter, results: Results, each: SubjectFits, place: int, colors: dict[str, str]) -> Card:
     subject = each.subject
-    trials, missed = len(subject["trial"]), int(np.isnan(subject[results.dataset.family.required[0]]).sum())
+    trials, missed = len(subject["trial"]), int(np.isnan(subject[results.selection.family.required[0]]).sum())
     flags = [f"many misses ({missed} of {trials})"] if missed > MANY_MISSES * trials else []
-    flags += chapter.flags(each)
-    if unfinished := results.dataset.unfinished.get(subject.id):
+    flags += [*results.selection.family.mismatches(subject), *chapter.flags(each)]
+    if unfinished := results.selection.unfinished.get(subject.id):
         flags.append(unfinished)
     if bound := [f"{row['model']} {row['parameter']}" for row in each.intervals if row["on_bound"]]:
         flags.append(f"on a bound: {', '.join(bound)}")

@@ -34,10 +34,10 @@ def span(values: Iterable[float]) -> str:
 
 def who(results: Results) -> str:
     """The opening words: how many people, and whether they were real."""
-    dataset = results.dataset
+    selection = results.selection
     people = count(sum(bool(each.rows) for each in results.subjects), "participant")
     lengths = span(len(each.subject["trial"]) for each in results.subjects if each.rows)
-    source = " These were rehearsals or simulations, not real sessions." if dataset.kind == "rehearsal" else ""
+    source = " These were rehearsals or simulations, not real sessions." if selection.kind == "rehearsal" else ""
     return f"We analysed {people} with {lengths} trials each.{source}"
 
 
@@ -52,19 +52,19 @@ def fitting(results: Results, names: dict[str, str]) -> str:
 
 
 def prediction_methods(results: Results) -> str:
-    dataset = results.dataset
+    selection = results.selection
     sentences = [who(results)]
-    if dataset.protocols:
-        sentences += _task(dataset.protocols[0], dataset.task.name, dataset.kind == "scanned")
+    if selection.protocols:
+        sentences += _task(selection.protocols[0], selection.task.name, selection.kind == "scanned")
     else:
         sds = sorted({sd for each in results.subjects for sd in each.subject["sd"].tolist()})
+        scale = selection.subjects[0].constants[0]
         stated = series(sds) if len(sds) <= 6 else span(sds)
+        sentences.append(f"They predicted rewards with SD {stated} on a scale from 0 to {scale:g}.")
+    if selection.optimized:
         sentences.append(
-            f"They predicted rewards with SD {stated} on a scale from 0 to {dataset.subjects[0].constants[0]:g}."
-        )
-    if dataset.tuned:
-        sentences.append(
-            f"For {count(dataset.tuned, 'participant')}, reward orders and jitters were optimised within these rules."
+            f"For {count(selection.optimized, 'participant')}, reward orders and jitters were optimised within "
+            "these rules."
         )
     sentences += [
         fitting(results, MODEL_NAMES),
@@ -75,7 +75,7 @@ def prediction_methods(results: Results) -> str:
         sentences.append(
             "Scaling of prediction errors was tested by a one-sided t test of the flexible model's exponent."
         )
-    if len(dataset.protocols) > 1:
+    if len(selection.protocols) > 1:
         sentences.append(CHANGED)
     return " ".join(sentences)
 

@@ -105,7 +105,7 @@ def _variance_explained(fits: pd.DataFrame) -> list[Block]:
 
 def _model_free(results: Results) -> list[Block]:
     blocks: list[Block] = []
-    table = paper.model_free(results.dataset.subjects).dropna(axis=1, how="all")
+    table = paper.model_free(results.selection.subjects).dropna(axis=1, how="all")
     measures = {
         name: title
         for name, title in (("error", "|prediction - EV|"), ("learning_rate", "learning rate"))
@@ -136,7 +136,7 @@ def _model_free(results: Results) -> list[Block]:
 
 def _carry_over(results: Results) -> list[Block]:
     blocks: list[Block] = []
-    edges = paper.run_edges(results.dataset.subjects)
+    edges = paper.run_edges(results.selection.subjects)
     table = paper.carry_over(edges)
     if table.empty:
         return blocks

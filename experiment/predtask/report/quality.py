@@ -8,7 +8,6 @@ import pandas as pd
 from markupsafe import Markup
 from PIL import Image
 
-from predtask.analysis.dataset import Dataset
 from predtask.errors import count
 from predtask.export import glm
 from predtask.export.designs import DESIGNS, default_design, regressors
@@ -20,30 +19,33 @@ from predtask.report.charts import COLORS, Panel, grid
 from predtask.report.page import Block, Card, Figure, Section, Table, data_url, file_label
 from predtask.scan import quality
 from predtask.scan.account import scan_of
+from predtask.trials.selection import Selection
 
 LARGE_STUDY = 40  # above this, the table of all parts is left to its file
 
 
-def quality_section(dataset: Dataset) -> Section:
+def quality_section(selection: Selection) -> Section:
     rows: list[Row] = []
     cards, inflation = [], []
-    for place, (person, runs) in enumerate(dataset.cohort.runs(dataset.task.name) if dataset.cohort else (), start=1):
+    for place, (person, runs) in enumerate(
+        selection.cohort.runs(selection.task.name) if selection.cohort else (), start=1
+    ):
         blocks: list[Block | Markup] = []
         flags = []
         parts = [part for run in runs for part in run.parts]
         for part in parts:
-            name = {"participant": person.id, "run": part.header["run"], "part": part.header["part"]}
-            title = f"Run {name['run']}" + (f", part {name['part']}" if name["part"] > 1 else "")
-            found, panels, figures = quality.findings(part), *_timing(part)
-            factors, picture = _design(part) if dataset.task.name in DESIGNS and scan_of(part).exists else ({}, None)
-            flags += [f"{title.lower()}: {finding.flag}" for finding in found if finding.serious]
+            name = {"participant": person.id, "run": part.id.run, "part": part.id.part}
+            title = f"Run {part.id.run}" + (f", part {part.id.part}" if part.id.part > 1 else "")
+            found, panels, figures = quality.quality_flags(part), *_timing(part)
+            factors, picture = _design(part) if selection.task.name in DESIGNS and scan_of(part).exists else ({}, None)
+            flags += [f"{title.lower()}: {flag.flag}" for flag in found if flag.serious]
             rows.append(name | figures | {"largest_vif": max(factors.values(), default=math.nan)})
             inflation += [name | {"regressor": regressor, "vif": factor} for regressor, factor in factors.items()]
             summary = (
                 f"{title}: {count(figures['trials'], 'trial')}, {figures['misses']} missed, "
                 f"{figures['dropped_frames']} frames dropped."
             )
-            caption = " ".join([summary, *(finding.text for finding in found)])
+            caption = " ".join([summary, *(flag.text for flag in found)])
             file = f"quality_{file_label(place, person.id)}_run-{name['run']}_part-{name['part']}"
             blocks.append(Figure(file, grid(panels + ([picture] if picture else []), 3), caption))
         cards.append(Card(person.id, count(len(parts), "recorded part"), flags, blocks))
@@ -98,7 +100,7 @@ def _design(part: Journal) -> tuple[dict[str, float], Panel | None]:
     tr = protocol_tr(part)
     clock = Clock(tr, stretch=part.setup.speed)
     shown, volumes = events(part, clock), volumes_seen(part, clock)
-    found = regressors(default_design(part.header["task"]), shown, tr, volumes)
+    found = regressors(default_design(part.id.task), shown, tr, volumes)
     if not found:
         return {}, None
     matrix = glm.design_matrix(found, shown, tr, volumes)

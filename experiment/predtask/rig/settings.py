@@ -1,11 +1,13 @@
 """A rig file: one site's screen, scanner link and pointer."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from predtask.errors import suggest
+from predtask.errors import Refusal, suggest
 from predtask.files.settings import Settings, load
 from predtask.rig.trigger_boxes import PRESETS
 from predtask.study import Study, named_file
@@ -91,3 +93,11 @@ def load_rig(study: Study, name: str) -> Rig:
     path = Path(name)
     is_path = len(path.parts) > 1 or (path.suffix and path.is_file())
     return load(Rig, path if is_path else named_file(study.conditions / "rigs", name, "rig"))
+
+
+def chosen_spares(study: Study) -> Iterator[str]:
+    """Every rig's `storage.spare`."""
+    for path in (study.conditions / "rigs").glob("*.toml"):
+        with contextlib.suppress(Refusal):
+            if spare := load(Rig, path).storage.spare:
+                yield spare

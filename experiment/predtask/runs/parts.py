@@ -1,15 +1,14 @@
-"""Working out the next part of a run: where it starts, how long it lasts, and what its journal is called."""
+"""Working out the next part of a run: where it starts, and how long it lasts."""
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 
 from predtask.design.base import Design, PlannedTrial
-from predtask.files.tsv import Row
-from predtask.journal.reading import Setup
-from predtask.register.people import Run
+from predtask.journal.records import Setup
+from predtask.register.runs import Run
 from predtask.tasks.base import Task
 from predtask.tasks.player import restored
+from predtask.tasks.records import Answer
 
 
 def plan_part(
@@ -21,12 +20,12 @@ def plan_part(
     earlier: Run | None = None,
     speed: float = 1,
     limit: int | None = None,
-) -> Setup:
+) -> Setup[PlannedTrial]:
     """The whole run, or what `earlier` left of it. `limit` ends it right after that many trials."""
     protocol, whole = design.protocol, len(trials)
     first, carried = 1, None
     if earlier:
-        trials = [task.plan_type(**row) for row in earlier.parts[-1].setup.trials]
+        trials = earlier.parts[-1].setup.trials
         first, carried = earlier.parts[-1].next_trial, earlier.parts[-1].pending
     trials = trials[: max(limit or whole, first)]
     opening = trials[first - 1]
@@ -39,22 +38,15 @@ def plan_part(
         volumes = task.volumes(protocol) if task.volumes and not earlier else needed
         duration = volumes * tr
     return Setup(
-        protocol=protocol.model_dump(mode="json"),
-        optimized=design.optimized.model_dump(mode="json") if design.optimized else None,
-        trials=[vars(trial) for trial in trials],
+        protocol=protocol,
+        optimized=design.optimized,
+        trials=list(trials),
         first_trial=first,
-        carried=carried and {key: carried[key] for key in ("trial", "value", "answered_at", "rt")},
+        carried=carried
+        and Answer(trial=carried.trial, value=carried.value, answered_at=carried.answered_at, rt=carried.rt),
         shift=shift,
         speed=speed,
         duration=duration / speed,
         volumes=volumes,
         tr=tr / speed,
     )
-
-
-def journal_path(folder: Path, header: Row) -> Path:
-    """The random ID in the name means that no copying of folders can put one journal over another."""
-    attempt = f"_attempt-{header['attempt']}" if header["attempt"] > 1 else ""
-    rehearsal = "_rehearsal" if header["rehearsal"] else ""
-    run = f"task-{header['task']}_run-{header['run']}{attempt}_part-{header['part']}"
-    return folder / f"sub-{header['participant']}_{run}{rehearsal}_{header['id']}.jsonl"

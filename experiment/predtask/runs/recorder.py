@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from predtask.design.protocol import Protocol
-from predtask.journal.reading import Setup
+from predtask.design.base import PlannedTrial
+from predtask.journal import records
+from predtask.journal.records import Setup
 from predtask.scan.account import SILENT_VOLUMES, link_kind
 from predtask.scan.pulses import PulseAligner
 from predtask.scenes.shapes import Layer, Scene, Text
@@ -31,9 +32,9 @@ def waiting_layer(view: View) -> Layer:
 
 
 class Recorder:
-    def __init__(self, task: Task, protocol: Protocol, setup: Setup, sink: Sink, view: View | None = None) -> None:
-        self._task, self._protocol, self._setup, self._sink, self._view = task, protocol, setup, sink, view
-        self._plans = [task.plan_type(**row) for row in setup.trials[setup.first_trial - 1 :]]
+    def __init__(self, task: Task, setup: Setup[PlannedTrial], sink: Sink, view: View | None = None) -> None:
+        self._task, self._setup, self._sink, self._view = task, setup, sink, view
+        self._plans = setup.trials[setup.first_trial - 1 :]
         self._waiting: Scene = (view.cross, waiting_layer(view)) if view else ()
         self._armed = self.end = self._last_frame = self._flash_until = math.inf
         self._lead_in: list[float] = []
@@ -54,7 +55,7 @@ class Recorder:
     def arm(self, time: float) -> None:
         """From now on a pulse starts the run."""
         self._armed = time
-        self._sink.add({"type": "armed", "time": time})
+        self._sink.add(records.Armed(time=time))
 
     def step(self, due: float, inputs: Sequence[Input]) -> Scene:
         """Take in what happened, and give the scene for the frame that covers the time up to `due`."""
@@ -83,19 +84,20 @@ class Recorder:
     def close(self, time: float, reason: str) -> None:
         if self.player:
             self.player.respond(time)
-        self._sink.add({"type": "end", "time": time, "reason": reason}, durable=True)
+        self._sink.add(records.End(time=time, reason=reason), durable=True)
 
     def _take(self, event: Input) -> None:
         if event.kind == "pulse":
             self._take_pulse(event.time)
         elif event.kind in ("link", "focus"):
-            self._sink.add({"type": event.kind, "time": event.time, "works": event.value})
-            if event.kind == link_kind(self._setup):
+            kind = records.Link if event.kind == "link" else records.Focus
+            self._sink.add(kind(time=event.time, works=event.value))
+            if kind is link_kind(self._setup):
                 self._link_works, self._heard = event.value, event.time
         elif self.player is None:
             return
         elif event.kind == "dropped":
-            self._sink.add({"type": "dropped", "time": event.time, "frames": event.value})
+            self._sink.add(records.Dropped(time=event.time, frames=event.value))
         else:
             self.player.take(event)
 
@@ -103,9 +105,9 @@ class Recorder:
         if self._setup.volumes is None:
             return
         if time < self._armed:
-            self._sink.add({"type": "early_pulse", "time": time})
+            self._sink.add(records.EarlyPulse(time=time))
             return
-        self._sink.add({"type": "pulse", "time": time})
+        self._sink.add(records.Pulse(time=time))
         self._heard = time
         if self.player is None:
             self._lead_in.append(time)
@@ -117,10 +119,10 @@ class Recorder:
 
     def _start(self, zero: float) -> None:
         setup = self._setup
-        self._sink.add({"type": "zero", "time": zero})
+        self._sink.add(records.Zero(time=zero))
         self.end = zero + setup.duration
         timebase = Timebase(zero, setup.shift, setup.speed)
-        self.player = Player(self._task, self._protocol, self._plans, timebase, self._sink, setup.carried)
+        self.player = Player(self._task, setup.protocol, self._plans, timebase, self._sink, setup.carried)
 
     def _reason_to_end(self, player: Player, due: float) -> str | None:
         if player.finished and due >= self.end:
@@ -133,6 +135,6 @@ class Recorder:
         if due - self._heard > 1.3 * tr and due - self._silence_noted > tr:
             # The console learns the time only from the journal, so silence must leave a record.
             self._silence_noted = due
-            self._sink.add({"type": "silence", "time": due})
+            self._sink.add(records.Silence(time=due))
         stopped = due - self._heard > (SILENT_VOLUMES + 0.25) * tr
         return "the scanner stopped" if stopped and player.phase == "fixation" else None

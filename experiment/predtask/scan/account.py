@@ -3,23 +3,25 @@
 import math
 from functools import cached_property, lru_cache
 from itertools import pairwise
+from typing import Any
 
-from predtask.journal.reading import Journal, Setup
+from predtask.journal.reading import Journal
+from predtask.journal.records import Connection, EarlyPulse, Focus, Link, Pulse, Setup
 from predtask.scan.pulses import JITTER, PulseAccount, PulseAligner
 
 SILENT_VOLUMES = 5
 
 
-def link_kind(setup: Setup) -> str:
+def link_kind(setup: Setup[Any]) -> type[Connection]:
     """The records that say whether pulses can reach us. Keys arrive only while the window has the focus."""
-    return "focus" if setup.source == "keyboard" else "link"
+    return Focus if setup.source == "keyboard" else Link
 
 
 class Scan:
     def __init__(self, journal: Journal) -> None:
         self._journal, self._setup = journal, journal.setup
         self.exists = journal.setup.volumes is not None and journal.zero is not None
-        self._times = [journal.since_zero(pulse) for pulse in journal.of("pulse")] if self.exists else []
+        self._times = [journal.since_zero(pulse) for pulse in journal.of(Pulse)] if self.exists else []
 
     @cached_property
     def account(self) -> PulseAccount:
@@ -43,7 +45,7 @@ class Scan:
         if not self._times or not self._setup.stop_when_silent:
             return 0
         changes = self._journal.of(link_kind(self._setup))
-        if changes and not changes[-1]["works"]:
+        if changes and not changes[-1].works:
             return 0
         return self._journal.length - max([self._times[-1], *map(self._journal.since_zero, changes)])
 
@@ -65,7 +67,7 @@ class Scan:
         account = self.account
         if account.first_off_beat:
             return f"the first pulse is off the beat of the later ones, which begin at {account.origin:.3f} s"
-        early = [self._journal.since_zero(pulse) for pulse in self._journal.of("early_pulse")]
+        early = [self._journal.since_zero(pulse) for pulse in self._journal.of(EarlyPulse)]
         lead = [*early[-2:], self._times[0]]
         step = self.beat / self._setup.pulses_per_volume
         if len(lead) == 3 and all(abs(later - earlier - step) < step / 4 for earlier, later in pairwise(lead)):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 JITTER = 0.02  # what a USB adapter and the computer may add to a time stamp, in seconds
 
 
-class Pulse(NamedTuple):
+class CountedPulse(NamedTuple):
     volume: int | None
     time: float | None
     status: str
@@ -19,14 +19,14 @@ class Pulse(NamedTuple):
 
 @dataclass(frozen=True)
 class PulseAccount:
-    pulses: list[Pulse]
+    pulses: list[CountedPulse]
     beat: float | None  # seconds from volume to volume on our clock; None with too few pulses to tell
     beat_error: float  # its standard error
     origin: float  # when volume 1 began, by the line through the pulses
     first_off_beat: bool
     last_volume_short: bool  # of slice pulses
 
-    def with_status(self, status: str) -> list[Pulse]:
+    def with_status(self, status: str) -> list[CountedPulse]:
         return [pulse for pulse in self.pulses if pulse.status == status]
 
 
@@ -54,7 +54,7 @@ class PulseAligner:
 
     def account(self, times: Sequence[float], until: float, volumes: int) -> PulseAccount:
         """Sort out the pulses of a part that lasted `until` seconds. Times count from time zero."""
-        before = [Pulse(None, time, "discarded") for time in times if time < 0]
+        before = [CountedPulse(None, time, "discarded") for time in times if time < 0]
         times = times[len(before) :]
         beat = self._beat(self._debounced(times))
         origin = self._origin(times, beat)
@@ -67,14 +67,14 @@ class PulseAligner:
             squares = sum((time - start - beat * index) ** 2 for index, time in steady.items())
             error = math.sqrt(squares / (len(steady) - 2) / sum((index - middle) ** 2 for index in steady))
         due = min(volumes, math.floor((until - start) / beat + 0.75))
-        rows = [(time, Pulse(index + 1, time, "ok")) for index, time in found.items()]
-        rows += [(start + i * beat, Pulse(i + 1, None, "missing")) for i in range(due) if i not in found]
+        rows = [(time, CountedPulse(index + 1, time, "ok")) for index, time in found.items()]
+        rows += [(start + i * beat, CountedPulse(i + 1, None, "missing")) for i in range(due) if i not in found]
         expected = set(found.values() if self.pulses_per_volume == 1 else clean)
         for time in times:
             if time in expected:
                 expected.remove(time)
             else:
-                rows.append((time, Pulse(None, time, "extra")))
+                rows.append((time, CountedPulse(None, time, "extra")))
         short = (
             volumes - 1 in found
             and until > found[volumes - 1] + beat - self._window(beat)

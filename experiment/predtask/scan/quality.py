@@ -8,14 +8,15 @@ from typing import NamedTuple
 
 from predtask.errors import count
 from predtask.journal.reading import Journal
+from predtask.journal.records import Connection, Disk, Dropped, Error, Focus, Link
 from predtask.scan.account import Scan, scan_of
+from predtask.tasks.records import Onset
 
 MISSES_IN_A_ROW = 3
 MANY_MISSES = 0.1
 WRONG_TR = 0.02
 DRIFT = 0.001  # clocks differ by less than this; anything more is another TR
 LATE_SHARE = 0.01
-DEFAULT_PERIOD = 1 / 60
 
 
 class QualityFlag(NamedTuple):
@@ -26,15 +27,15 @@ class QualityFlag(NamedTuple):
 
 def onset_errors(journal: Journal) -> list[float]:
     """Measured minus planned, in seconds. A part's first screen can only follow its pulse, so it isn't counted."""
-    return [onset["time"] - onset["planned"] for onset in journal.of("onset")[1:] if onset["planned"] is not None]
+    return [onset.time - onset.planned for onset in journal.of(Onset)[1:] if onset.planned is not None]
 
 
 def dropped_frames(journal: Journal) -> int:
-    return sum(record["frames"] for record in journal.of("dropped"))
+    return sum(record.frames for record in journal.of(Dropped))
 
 
 def misses(journal: Journal) -> int:
-    return sum(trial["rt"] is None for trial in journal.trials)
+    return sum(trial.rt is None for trial in journal.trials)
 
 
 def alerts(journal: Journal) -> Iterator[tuple[object, str]]:
@@ -42,23 +43,23 @@ def alerts(journal: Journal) -> Iterator[tuple[object, str]]:
     scan = scan_of(journal)
     if scan.exists:
         yield from _pulse_alerts(journal, scan)
-    wording = {
-        "link": (
+    wording: dict[type[Connection], tuple[str, str]] = {
+        Link: (
             "The port is unplugged. Plug it back in; a run that has begun goes on by the clock.",
             "The port is back.",
         ),
-        "focus": ("The window lost the focus, so keys and clicks are lost. Click on it.", "The window has the focus."),
+        Focus: ("The window lost the focus, so keys and clicks are lost. Click on it.", "The window has the focus."),
     }
     for kind, texts in wording.items():
         for record in journal.of(kind):
-            yield (kind, record["time"]), texts[record["works"]]
+            yield (kind, record.time), texts[record.works]
     if dropped := dropped_frames(journal):
         # Told again each time the count has grown fourfold.
         yield ("dropped", (dropped.bit_length() + 1) // 2), f"{count(dropped, 'frame')} dropped. Close other programs."
-    for missed, group in groupby(journal.trials, key=lambda trial: trial["rt"] is None):
+    for missed, group in groupby(journal.trials, key=lambda trial: trial.rt is None):
         streak = list(group)
         if missed and len(streak) >= MISSES_IN_A_ROW:
-            key = "misses", streak[0]["trial"], len(streak) // MISSES_IN_A_ROW
+            key = "misses", streak[0].trial, len(streak) // MISSES_IN_A_ROW
             yield key, f"{len(streak)} misses in a row. Check the participant and the trackball."
 
 
@@ -79,21 +80,21 @@ def _pulse_alerts(journal: Journal, scan: Scan) -> Iterator[tuple[object, str]]:
         previous = pulse.status
 
 
-def _failed_during_run(journal: Journal, kind: str) -> bool:
+def _failed_during_run(journal: Journal, kind: type[Connection]) -> bool:
     """A fault that was mended while the run still waited for the scanner has cost nothing."""
     return journal.zero is not None and any(
-        not record["works"] and (mended is None or mended["time"] > journal.zero)
+        not record.works and (mended is None or mended.time > journal.zero)
         for record, mended in pairwise([*journal.of(kind), None])
         if record
     )
 
 
-def findings(journal: Journal) -> list[QualityFlag]:
-    found = list(_scan_findings(journal))
+def quality_flags(journal: Journal) -> list[QualityFlag]:
+    found = list(_scan_flags(journal))
     missed, trials = misses(journal), len(journal.trials)
     if missed > MANY_MISSES * trials:
         found.append(QualityFlag("many misses", f"{missed} of {trials} trials were missed."))
-    period = journal.setup.display.get("period", DEFAULT_PERIOD)
+    period = journal.setup.display.period
     errors = onset_errors(journal)
     late = sum(abs(error) > period for error in errors)
     if late > LATE_SHARE * len(errors):
@@ -101,14 +102,18 @@ def findings(journal: Journal) -> list[QualityFlag]:
         found.append(QualityFlag("late onsets", text, serious=max(errors) > 0.1))
     if dropped := dropped_frames(journal):
         found.append(QualityFlag("dropped frames", f"{count(dropped, 'frame')} dropped.", serious=False))
-    if _failed_during_run(journal, "focus"):
+    if _failed_during_run(journal, Focus):
         found.append(QualityFlag("focus lost", "The window lost the focus, so input may have been lost."))
-    if any(record["error"] for record in journal.of("disk")):
+    if any(record.error for record in journal.of(Disk)):
         found.append(QualityFlag("disk trouble", "The data folder could not be written for a while."))
+    if unsaved := sum(record.unsaved is not None for record in journal.of(Error)):
+        found.append(QualityFlag("record lost", f"{count(unsaved, 'record')} could not be saved, except as text."))
+    if journal.lines.edited:
+        found.append(QualityFlag("journal edited", "Lines of the journal were deleted or moved: its seal is broken."))
     return found
 
 
-def _scan_findings(journal: Journal) -> Iterator[QualityFlag]:
+def _scan_flags(journal: Journal) -> Iterator[QualityFlag]:
     scan, setup = scan_of(journal), journal.setup
     if not scan.exists:
         return
@@ -116,9 +121,9 @@ def _scan_findings(journal: Journal) -> Iterator[QualityFlag]:
         yield QualityFlag("time zero in doubt", f"Time zero is in doubt: {doubt}. Note how many volumes were stored.")
     if scan.beat_differs(setup.tr, DRIFT):
         yield QualityFlag("wrong TR", f"Pulses came every {scan.beat:.4f} s, but the protocol's TR is {setup.tr:g} s.")
-    if unscanned := sum(trial["outcome_onset"] > scan.scanned_until for trial in journal.trials):
+    if unscanned := sum(trial.outcome_onset > scan.scanned_until for trial in journal.trials):
         yield QualityFlag("unscanned trials", f"{count(unscanned, 'trial')} came after the scanner had stopped.")
-    if _failed_during_run(journal, "link"):
+    if _failed_during_run(journal, Link):
         yield QualityFlag("port unplugged", "The port was unplugged for a while; the run went on by the clock.")
     if setup.stop_when_silent and (lost := len(scan.account.with_status("missing"))):
         yield QualityFlag("lost pulses", f"{count(lost, 'pulse')} never came. Volumes are counted by the beat.", False)
@@ -127,14 +132,14 @@ def _scan_findings(journal: Journal) -> Iterator[QualityFlag]:
 
 
 def verdict(journal: Journal) -> str:
-    setup, found = journal.setup, findings(journal)
+    setup, found = journal.setup, quality_flags(journal)
     figures = f"{journal.next_trial - 1} of {len(setup.trials)} trials done, {misses(journal)} missed"
     if setup.volumes is not None:
         figures += f", {len(scan_of(journal).account.with_status('ok'))} of {setup.volumes} volumes"
     if not journal.completes_run:
         headline = f"The run was interrupted ({journal.ending or 'the program died'}). Every finished trial is saved"
-    elif any(finding.serious for finding in found):
+    elif any(flag.serious for flag in found):
         headline = "The run is complete, but needs a look"
     else:
         headline = "A good run"
-    return "\n".join([f"{headline}: {figures}.", *(f"  - {finding.text}" for finding in found)])
+    return "\n".join([f"{headline}: {figures}.", *(f"  - {flag.text}" for flag in found)])

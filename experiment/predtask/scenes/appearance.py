@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from predtask.design.protocol import Protocol
 from predtask.errors import Refusal, suggest
 from predtask.files.settings import Settings, load, read_toml, validate
+from predtask.files.text import read_exact_text
 from predtask.study import Study, named_file
 
 
@@ -99,7 +100,7 @@ class Appearance(Settings):
     texts: Texts
 
 
-# What the session fills into each of the words; everything else gets the protocol's values.
+# What a visit fills into each of the words; everything else gets the protocol's values.
 WORD_BLANKS = {
     "wrong": ["answer"],
     "motor_result": ["hits", "trials", "error", "seconds"],
@@ -127,7 +128,7 @@ def load_appearance(study: Study, protocol: Protocol, theme_name: str, language:
     if theme.font:
         theme = theme.model_copy(update={"font": str((study.stimuli / theme.font).resolve())})
     path = named_file(study.stimuli / "texts", language, "language")
-    texts = _filled(load(Texts, path).model_dump(), _protocol_values(protocol), str(path))
+    texts = _filled(load(Texts, path, read_exact_text).model_dump(), _protocol_values(protocol), str(path))
     return Appearance(theme=theme, texts=Texts.model_validate(texts))
 
 

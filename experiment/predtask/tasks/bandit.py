@@ -2,20 +2,34 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 from predtask.design.bandit import ARMS, PlannedChoice, schedule
 from predtask.design.protocol import Protocol
-from predtask.files.tsv import Row
 from predtask.scenes.appearance import Appearance, fill
 from predtask.scenes.shapes import Box, Layer, Scene, Text, flattened, placed
 from predtask.tasks.base import Input, Task, Trial, View
+from predtask.tasks.records import FinishedTrial, Points, Time
 
 POINTS_PER_ARM = 12
 MIDDLE = 2.5  # the pointer starts between the inner two machines, so that neither is a default
 SPACING = 0.29
 SPIN_FRAMES = 6
 SPIN_RATE = 18  # frames a second
+
+
+@dataclass(frozen=True, kw_only=True)
+class BanditResult(FinishedTrial):
+    choice: Points | None
+    reward: Points | None
+    options_onset: Time | None = None
+    spin_onset: Time | None = None
+
+    @property
+    def answer(self) -> int | None:
+        return self.choice
 
 
 class BanditTrial(Trial[PlannedChoice]):
@@ -55,8 +69,8 @@ class BanditTrial(Trial[PlannedChoice]):
     def way_to(self, goal: int) -> tuple[float, float]:
         return (goal - self._position) * POINTS_PER_ARM, 0
 
-    def result(self) -> Row:
-        return {"choice": self.answer, "reward": self.reward}
+    def result(self, **timing: Any) -> BanditResult:
+        return BanditResult(choice=self.answer, reward=self.reward, **timing)
 
 
 def _x(arm: int) -> float:
@@ -115,16 +129,16 @@ class BanditView(View):
         scenes: dict[str, Scene] = {"machines": (self._machines,), "points": won}
         return {name: (Layer(placed(flattened(scene), 0, 0, 0.58)),) for name, scene in scenes.items()}
 
-    def closing_words(self, trials: list[Row]) -> str:
-        return fill(self.appearance.texts.words.bandit_result, points=sum(trial["reward"] or 0 for trial in trials))
+    def closing_words(self, trials: Sequence[BanditResult]) -> str:
+        return fill(self.appearance.texts.words.bandit_result, points=sum(trial.reward or 0 for trial in trials))
 
 
 BANDIT = Task(
     name="bandit",
     schedule=schedule,
-    runs=lambda protocol: protocol.bandit.runs,
     plan_type=PlannedChoice,
     trial_type=BanditTrial,
+    result_type=BanditResult,
     view_type=BanditView,
     schedule_columns=(
         "run",
@@ -134,7 +148,7 @@ BANDIT = Task(
     ),
     table_columns=("choice", "rt", "reward", "options_onset", "spin_onset", "outcome_onset"),
     more_columns=(),
-    answer_column="choice",
+    constant_columns=("decay", "center", "drift_sd", "payoff_sd"),
     event_types={"options": "choice", "spin": "spin", "outcome": "outcome"},
     models="bandit",
     scanned=True,

@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from predtask.design.base import Design, PlannedTrial
 from predtask.design.protocol import Protocol
-from predtask.files.tsv import Row
 from predtask.scenes import parts
 from predtask.scenes.appearance import Appearance
 from predtask.scenes.shapes import Layer, Scene
+from predtask.tasks.records import FinishedTrial
 
 P = TypeVar("P", bound=PlannedTrial)
 
@@ -60,8 +60,8 @@ class Trial(ABC, Generic[P]):
         """The pointer movement that would lead to this answer."""
 
     @abstractmethod
-    def result(self) -> Row:
-        """The finished trial's columns, timing aside."""
+    def result(self, **timing: Any) -> FinishedTrial:
+        """The finished trial. `timing` holds the fields that the player knows: the number, times and onsets."""
 
 
 class View(ABC):
@@ -83,7 +83,7 @@ class View(ABC):
     def pictures(self) -> dict[str, Scene]:
         """Illustrations for the instruction pages, by name."""
 
-    def closing_words(self, trials: list[Row]) -> str | None:
+    def closing_words(self, trials: Sequence[Any]) -> str | None:
         """What the participant is told when the run is over."""
         return None
 
@@ -92,16 +92,16 @@ class View(ABC):
 class Task:
     name: str
     schedule: Callable[[Design], Sequence[Sequence[PlannedTrial]]]
-    runs: Callable[[Protocol], int]
     plan_type: type[PlannedTrial]
     trial_type: type[Trial[Any]]
+    result_type: type[FinishedTrial]
     view_type: type[View]
     schedule_columns: tuple[str, ...]
     table_columns: tuple[str, ...]  # between `trial` and `rehearsal`
     more_columns: tuple[str, ...]  # after `rehearsal`
-    answer_column: str
     event_types: Mapping[str, str]  # the exported name of each phase that shows a stimulus
-    outcome_type: Callable[[Row], str] = lambda _: "outcome"
+    outcome_type: Callable[[Any], str] = lambda _: "outcome"
+    constant_columns: tuple[str, ...] = ()  # the `TaskConstants` that its tables state, for its models
     models: str | None = None  # the family of models that plays and fits it
     ideal_answer: Callable[[Any], int] | None = None  # what a simulated participant does where no model plays
     scanned: bool = False

@@ -1,17 +1,33 @@
 """Motor training: roll the marker to a target and click."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from statistics import fmean
+from typing import Any
 
 from predtask.design.motor import PlannedTarget, schedule
 from predtask.design.protocol import Protocol
-from predtask.files.tsv import Row
 from predtask.scenes import parts
 from predtask.scenes.appearance import Appearance, fill
 from predtask.scenes.shapes import Layer, Scene, Text
 from predtask.tasks.base import Task, View
 from predtask.tasks.marker import MarkerTrial
+from predtask.tasks.records import FinishedTrial, Points, Time
+
+
+@dataclass(frozen=True, kw_only=True)
+class MotorResult(FinishedTrial):
+    target: Points
+    start: Points
+    response: Points | None
+    error: Points | None
+    marker: Points | None
+    scale_onset: Time | None = None
+
+    @property
+    def answer(self) -> int | None:
+        return self.response
 
 
 class MotorTrial(MarkerTrial[PlannedTarget]):
@@ -22,10 +38,12 @@ class MotorTrial(MarkerTrial[PlannedTarget]):
             "outcome": self.plan.outcome_onset,
         }
 
-    def result(self) -> Row:
+    def result(self, **timing: Any) -> MotorResult:
         plan, answer = self.plan, self.answer
         error = None if answer is None else answer - plan.target
-        return {"target": plan.target, "start": plan.start, "response": answer, "error": error, "marker": self.value}
+        return MotorResult(
+            target=plan.target, start=plan.start, response=answer, error=error, marker=self.value, **timing
+        )
 
 
 class MotorView(View):
@@ -52,28 +70,28 @@ class MotorView(View):
         middle = self.protocol.scale // 2
         return {"target": (self._scale.track, self._scale.marker(middle, False), self._target(middle))}
 
-    def closing_words(self, trials: list[Row]) -> str:
-        answered = [trial for trial in trials if trial["response"] is not None]
+    def closing_words(self, trials: Sequence[MotorResult]) -> str:
+        errors = [abs(trial.error) for trial in trials if trial.error is not None]
+        times = [trial.rt for trial in trials if trial.rt is not None]
         return fill(
             self.appearance.texts.words.motor_result,
-            hits=sum(trial["error"] == 0 for trial in answered),
+            hits=errors.count(0),
             trials=len(trials),
-            error=f"{fmean(abs(trial['error']) for trial in answered):.1f}" if answered else "-",
-            seconds=f"{fmean(trial['rt'] for trial in answered):.1f}" if answered else "-",
+            error=f"{fmean(errors):.1f}" if errors else "-",
+            seconds=f"{fmean(times):.1f}" if times else "-",
         )
 
 
 MOTOR = Task(
     name="motor",
     schedule=schedule,
-    runs=lambda _: 1,
     plan_type=PlannedTarget,
     trial_type=MotorTrial,
+    result_type=MotorResult,
     view_type=MotorView,
     schedule_columns=("run", "trial", "target", "start", "scale_onset", "outcome_onset"),
     table_columns=("target", "start", "response", "rt", "error", "scale_onset", "outcome_onset"),
     more_columns=("marker",),
-    answer_column="response",
     event_types={"scale": "target", "outcome": "outcome"},
     ideal_answer=lambda plan: plan.target,
 )

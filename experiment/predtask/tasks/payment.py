@@ -1,14 +1,34 @@
 """What a trial pays, and which trials are paid."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from decimal import ROUND_HALF_UP, Decimal
+from typing import Annotated
+
+from pydantic import Field
 
 from predtask.design.draws import Draws
 from predtask.design.prediction import PlannedPrediction
 from predtask.design.protocol import Payment
-from predtask.files.tsv import Row
+from predtask.tasks.records import Stored
 
 CENT = Decimal("0.01")
+Amount = Annotated[str, Field(pattern=r"^[0-9]{1,12}\.[0-9]{2}$")]  # text, so that no cent is ever rounded away
+
+
+@dataclass(frozen=True)
+class PaidTrial(Stored):
+    run: int | None = None  # None where there was no such trial to draw
+    trial: int | None = None
+    payoff: Amount = "0.00"
+
+
+@dataclass(frozen=True)
+class PaymentDraw(Stored):
+    main: PaidTrial
+    control: PaidTrial
+    total: Amount
+    currency: str
 
 
 def payoff(prediction: int | None, trial: PlannedPrediction, payment: Payment) -> Decimal:
@@ -28,13 +48,7 @@ def control_payoff(prediction: int, trial: PlannedPrediction, payment: Payment) 
     return next((band.amount for band in bands if distance <= band.within), payment.control_otherwise)
 
 
-def draw_payment(trials: Sequence[Row], draws: Draws) -> Row:
+def draw_payment(main: Sequence[PaidTrial], control: Sequence[PaidTrial], draws: Draws, currency: str) -> PaymentDraw:
     """One main and one control trial, each equally likely, and their sum."""
-    drawn: Row = {}
-    total = Decimal("0.00")
-    for kind, control in (("main", False), ("control", True)):
-        pool = [trial for trial in trials if trial["control"] == control]
-        trial: Row = pool[draws.integer(0, len(pool) - 1)] if pool else {"run": None, "trial": None, "payoff": "0.00"}
-        drawn[kind] = {key: trial[key] for key in ("run", "trial", "payoff")}
-        total += Decimal(trial["payoff"])
-    return drawn | {"total": str(total)}
+    one, other = (pool[draws.integer(0, len(pool) - 1)] if pool else PaidTrial() for pool in (main, control))
+    return PaymentDraw(one, other, str(Decimal(one.payoff) + Decimal(other.payoff)), currency)

@@ -8,15 +8,15 @@ from typing import Any
 
 from predtask.design.base import PlannedTrial
 from predtask.design.protocol import Protocol
-from predtask.files.tsv import Row
 from predtask.tasks.base import Input, Task, Trial
+from predtask.tasks.records import Answer, Onset, Record, Response
 
 # An outcome waits for its answer to reach the disk, but a hung disk must not stop the task.
 LONGEST_HOLD = 0.5
 
 
 class Sink(typing.Protocol):
-    def add(self, record: Row, *, durable: bool = False) -> None: ...
+    def add(self, record: Record, *, durable: bool = False) -> None: ...
 
     @property
     def saved(self) -> bool:
@@ -38,10 +38,10 @@ class Timebase:
         return self.shift + (clock - self.zero) * self.speed
 
 
-def restored(task: Task, plan: PlannedTrial, protocol: Protocol, response: Row) -> Trial[Any]:
+def restored(task: Task, plan: PlannedTrial, protocol: Protocol, response: Answer) -> Trial[Any]:
     """The trial as it stood when its response was recorded."""
     trial = task.trial_type(plan, protocol)
-    trial.value, trial.answered_at = response["value"], response["answered_at"]
+    trial.value, trial.answered_at = response.value, response.answered_at
     return trial
 
 
@@ -53,7 +53,7 @@ class Player:
         plans: Sequence[PlannedTrial],
         timebase: Timebase,
         sink: Sink,
-        carried: Row | None = None,
+        carried: Answer | None = None,
     ) -> None:
         """`carried` is the first trial's response from an earlier part, which ended before showing the outcome."""
         self._task, self._protocol, self._timebase, self._sink = task, protocol, timebase, sink
@@ -61,14 +61,14 @@ class Player:
         self._unshown: float | None = None  # the planned time of a phase that is drawn but not yet on the screen
         self._begin_trial(carried)
 
-    def _begin_trial(self, carried: Row | None = None) -> None:
+    def _begin_trial(self, carried: Answer | None = None) -> None:
         task, plan = self._task, self._later.pop()
         self.trial = restored(task, plan, self._protocol, carried) if carried else task.trial_type(plan, self._protocol)
         self.phase = ""
         self.opened = self._closed = math.inf  # while the question is on the screen
         self._onsets: dict[str, float] = {}
         self._trace: list[tuple[float, int | None]] = []
-        self._rt: float | None = carried["rt"] if carried else None
+        self._rt: float | None = carried.rt if carried else None
         self._carried = self._responded = carried is not None
 
     @property
@@ -106,8 +106,15 @@ class Player:
             return
         self._responded = True
         trial = self.trial
-        state = {"value": trial.value, "answered_at": trial.answered_at, "rt": self._rt, "trace": self._trace}
-        self._sink.add({"type": "response", "time": time, "trial": trial.plan.trial, **state}, durable=True)
+        response = Response(
+            time=time,
+            trial=trial.plan.trial,
+            value=trial.value,
+            answered_at=trial.answered_at,
+            rt=self._rt,
+            trace=self._trace,
+        )
+        self._sink.add(response, durable=True)
 
     def advance(self, due: float) -> None:
         """Enter the next phase if it is due. One a frame at most, so that none goes unseen after a stall."""
@@ -133,17 +140,15 @@ class Player:
         self._onsets[self.phase] = time
         # A phase that the answer itself sets off has no plan to be late for.
         planned = None if onset == trial.answered_at else self._timebase.clock(onset)
-        self._sink.add(
-            {"type": "onset", "time": time, "trial": trial.plan.trial, "phase": self.phase, "planned": planned}
-        )
+        self._sink.add(Onset(time=time, trial=trial.plan.trial, phase=self.phase, planned=planned))
         if self.phase == trial.asks:
             self.opened, self._closed = time, time + trial.time_limit / self._timebase.speed
         else:
             self._closed = min(self._closed, time)
         if self.phase == "outcome":
             onsets = {f"{phase}_onset": round(at - self._timebase.zero, 4) for phase, at in self._onsets.items()}
-            row = {"trial": trial.plan.trial, **trial.result(), "rt": self._rt, **onsets, "carried": self._carried}
-            self._sink.add({"type": "trial", "time": time, **row}, durable=True)
+            finished = trial.result(time=time, trial=trial.plan.trial, rt=self._rt, carried=self._carried, **onsets)
+            self._sink.add(finished, durable=True)
 
     def _upcoming(self) -> tuple[str, float]:
         if self.finished:

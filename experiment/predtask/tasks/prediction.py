@@ -1,18 +1,43 @@
 """The reward-prediction task of Diederen et al. (2016), in the scanner and as practice."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from predtask.design.prediction import PlannedPrediction, schedule
 from predtask.design.protocol import Protocol
-from predtask.files.tsv import Row
 from predtask.scenes import parts
 from predtask.scenes.appearance import Appearance
 from predtask.scenes.shapes import Layer, Scene, placed
 from predtask.tasks.base import Task, View
 from predtask.tasks.marker import MarkerTrial
-from predtask.tasks.payment import payoff
+from predtask.tasks.payment import Amount, payoff
+from predtask.tasks.records import Count, FinishedTrial, Points, Time
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictionResult(FinishedTrial):
+    block: Count
+    pot: str
+    sd: Annotated[float, Field(gt=1, le=1e6)]
+    ev: Points
+    control: bool
+    start: Points
+    prediction: Points | None
+    reward: Points | None
+    prediction_error: Points | None
+    payoff: Amount
+    marker: Points | None
+    cue_onset: Time | None = None
+    scale_onset: Time | None = None
+    delay_onset: Time | None = None
+
+    @property
+    def answer(self) -> int | None:
+        return self.prediction
 
 
 class PredictionTrial(MarkerTrial[PlannedPrediction]):
@@ -26,16 +51,22 @@ class PredictionTrial(MarkerTrial[PlannedPrediction]):
             "outcome": plan.outcome_onset,
         }
 
-    def result(self) -> Row:
+    def result(self, **timing: Any) -> PredictionResult:
         plan, prediction = self.plan, self.answer
-        return {
-            **{name: getattr(plan, name) for name in ("block", "pot", "sd", "ev", "control", "start")},
-            "prediction": prediction,
-            "reward": None if prediction is None else plan.reward,
-            "prediction_error": None if prediction is None else plan.reward - prediction,
-            "payoff": str(payoff(prediction, plan, self.protocol.payment)),
-            "marker": self.value,
-        }
+        return PredictionResult(
+            block=plan.block,
+            pot=plan.pot,
+            sd=plan.sd,
+            ev=plan.ev,
+            control=plan.control,
+            start=plan.start,
+            prediction=prediction,
+            reward=None if prediction is None else plan.reward,
+            prediction_error=None if prediction is None else plan.reward - prediction,
+            payoff=str(payoff(prediction, plan, self.protocol.payment)),
+            marker=self.value,
+            **timing,
+        )
 
 
 class PredictionView(View):
@@ -95,9 +126,9 @@ _ONSETS = ("cue_onset", "scale_onset", "outcome_onset")
 PREDICTION = Task(
     name="prediction",
     schedule=schedule,
-    runs=lambda protocol: len(protocol.pairs["prediction"][0]),
     plan_type=PlannedPrediction,
     trial_type=PredictionTrial,
+    result_type=PredictionResult,
     view_type=PredictionView,
     schedule_columns=("run", "trial", "block", "pot", "sd", "ev", "reward", "control", "start", *_ONSETS),
     table_columns=(
@@ -105,9 +136,9 @@ PREDICTION = Task(
         *_ONSETS,
     ),
     more_columns=("marker",),
-    answer_column="prediction",
+    constant_columns=("scale",),
     event_types={"cue": "cue", "scale": "prediction", "outcome": "outcome"},
-    outcome_type=lambda trial: "control" if trial["control"] else "outcome",
+    outcome_type=lambda trial: "control" if trial.control else "outcome",
     models="prediction",
     scanned=True,
     volumes=lambda protocol: protocol.prediction.volumes,
@@ -116,7 +147,6 @@ PRACTICE = replace(
     PREDICTION,
     name="practice",
     schedule=partial(schedule, task="practice"),
-    runs=lambda protocol: len(protocol.pairs["practice"][0]),
     scanned=False,
     volumes=None,
 )

@@ -9,12 +9,12 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from predtask.errors import Refusal, say
-from predtask.journal.reading import Entry, Journal, open_entry
+from predtask.journal.reading import Entry, Journal, open_entry, read_journal
 from predtask.scan.account import scan_of
 from predtask.scan.quality import alerts, misses
-from predtask.tasks import TASKS
 
 REFRESH = 0.2
 RECENT = 8
@@ -40,8 +40,7 @@ def console(journal: Path) -> Iterator[None]:
 
 
 def answers(journal: Journal, last: int) -> list[str]:
-    column = TASKS[journal.header["task"]].answer_column
-    return ["miss" if trial[column] is None else str(trial[column]) for trial in journal.trials[-last:]]
+    return ["miss" if trial.answer is None else str(trial.answer) for trial in journal.trials[-last:]]
 
 
 def position(journal: Journal, trial: int) -> str:
@@ -55,7 +54,7 @@ def position(journal: Journal, trial: int) -> str:
     return "  ".join([*figures, f"{minutes}:{seconds:02} left", f"misses {misses(journal)}"])
 
 
-def snapshots(entry: Entry) -> Iterator[Journal]:
+def snapshots(entry: Entry[Any]) -> Iterator[Journal]:
     over = threading.Event()
 
     def wait_for_the_run() -> None:
@@ -66,21 +65,20 @@ def snapshots(entry: Entry) -> Iterator[Journal]:
     while True:
         last = over.wait(REFRESH)
         with contextlib.suppress(Refusal, OSError):  # the disk may be gone for a while
-            if journal := entry.read():
+            if journal := read_journal(entry):
                 yield journal
         if last:
             return
 
 
-def follow(entry: Entry) -> None:
+def follow(entry: Entry[Any]) -> None:
     from rich.console import Console
     from rich.live import Live
     from rich.panel import Panel
     from rich.text import Text
 
     screen = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
-    header = entry.header
-    title = Text(f"{header['participant']}, {header['task']} run {header['run']}")
+    title = Text(f"{entry.participant}, {entry.about.task} run {entry.about.run}")
     told: set[object] = set()
     finished = 0
     with (

@@ -1,201 +1,235 @@
-"""The whole visit, from wherever it stands, in one window."""
+"""A visit, or a single run, as a state machine. It yields actions and takes their answers, and touches no device.
 
-from collections.abc import Sequence
+Its state is the data folder: each step is worked out from the journals and notes, so it carries on after any stop.
+"""
 
-from predtask.errors import Interrupted, Refusal, say, suggest
-from predtask.files.tsv import Row
-from predtask.register.progress import OPEN, PAID_TASK, Progress, Step, visit_steps
-from predtask.scenes import parts
+from collections.abc import Callable, Sequence
+
+from predtask.design.steps import Step
+from predtask.errors import Interrupted, Refusal, count
+from predtask.journal import headers
+from predtask.journal.headers import GivenAnswer, PersonalDetails, StepMark
+from predtask.register.progress import OPEN, Progress
 from predtask.scenes.appearance import Question, fill
 from predtask.tasks import TASKS
-from predtask.tasks.pages import instruction_pages
-from predtask.visit import running
-from predtask.visit.setup import VisitSetup
+from predtask.tasks.payment import PaymentDraw
+from predtask.visit.actions import (
+    Actions,
+    Announce,
+    AskOperator,
+    AskParticipant,
+    Hold,
+    PartEnded,
+    RecordPart,
+    ShowPages,
+    Tell,
+)
+from predtask.visit.marks import Changes
+from predtask.visit.setup import Part, VisitSetup
 
 REST = 5  # with --yes, how long a screen stays that would otherwise wait for the operator
+CLOSING_WORDS = 3
 CARRY_ON = "Run the same command again to carry on."
 
 
 class Visit:
-    def __init__(self, visit: VisitSetup, *, pilot: bool) -> None:
-        self._visit, self._yes = visit, visit.request.yes
-        self._protocol, self._words = visit.design.protocol, visit.appearance.texts.words
-        self._can_scan = visit.rig.scanner.source != "none" or visit.rehearsal or pilot
-        self._steps = visit_steps(self._protocol)
+    """Making one checks all that can be checked, and changes nothing. Claim the setup before driving `actions`."""
+
+    def __init__(
+        self, setup: VisitSetup, changes: Changes, details: PersonalDetails | None = None, *, pilot: bool = False
+    ) -> None:
+        self._setup, self._yes, self._details = setup, setup.request.yes, details
+        self._protocol, self._texts = setup.design.protocol, setup.appearance.texts
+        self._can_scan = setup.rig.scanner.source != "none" or setup.rehearsal or pilot
+        progress, steps = self._progress, self._protocol.steps
+        waiting = progress.next_step(self._protocol)
+        under_way = waiting is not None and not self._blocked(waiting)
+        self._marks = changes.marks(progress, steps, under_way=under_way)
+        self._begun = changes.begun_before(progress, steps) if under_way else []
+        marked = {mark.step: mark.state for mark in self._marks}
+        self.coming = [step for step in steps if marked.get(step.name, progress.state(step)) in OPEN]
+        if self.coming and self._blocked(self.coming[0]):
+            raise Refusal(f"The next step is {self.coming[0].name}, but this rig has no scanner. {self._how_to_scan()}")
+        # Whatever could refuse later in the visit gets its chance now.
+        for step in self.coming:
+            if step.run and not self._blocked(step) and not (step.name in marked and progress.current(step)):
+                setup.part(TASKS[step.kind], step.run, resume=None)
 
     @property
     def _progress(self) -> Progress:
-        return Progress(self._visit.person)
+        return Progress(self._setup.person)
 
-    def marks(self, skips: Sequence[str], repeats: Sequence[str], reason: str | None) -> list[Row]:
-        """The notes that record these skips and repeats, checked but not yet written."""
-        progress, marks = self._progress, []
-        for name, state in [*((name, "skipped") for name in skips), *((name, "to do") for name in repeats)]:
-            steps = [step for step in self._steps if name.lower() in (step.name, step.kind)]
-            if not steps:
-                raise Refusal(f"A visit has no step `{name}`. {suggest(name, [step.name for step in self._steps])}")
-            for step in steps:
-                mark: Row = {"step": step.name, "state": state, "reason": reason}
-                begun = progress.current(step) is not None
-                if state == "to do" and begun and progress.state(step) != "skipped":
-                    if step.kind == PAID_TASK and not reason:
-                        raise Refusal(
-                            f"Repeating {step.name} shows its rewards a second time. If you mean it, "
-                            f"say why with --reason."
-                        )
-                    mark["attempt"] = progress.attempt(step) + 1
-                if state == "to do" or progress.state(step) in OPEN:
-                    marks.append(mark)
-        return marks
-
-    def lead(self, marks: Sequence[Row], details: Row) -> None:
-        visit, progress = self._visit, self._progress
-        marked = {mark["step"]: mark["state"] for mark in marks}
-        coming = [step for step in self._steps if marked.get(step.name, progress.state(step)) in OPEN]
-        if coming and self._blocked(coming[0]):
-            raise Refusal(f"The next step is {coming[0].name}, but this rig has no scanner. {self._how_to_scan()}")
-        if coming:
-            self._open(coming)
-        else:
-            visit.claim()
-        for mark in marks:
-            visit.note("step", **mark)
-        if details:
-            visit.note("details", details=details)
+    def actions(self) -> Actions[None]:
+        setup, steps = self._setup, self._protocol.steps
+        for mark in self._marks:
+            setup.note(mark)
+        if self._details:
+            setup.note(headers.Details(details=self._details))
+        for begun in self._begun:
+            stands = "carries on" if self._progress.state(begun) in OPEN else "is done"
+            yield Announce(f"The repeat of {begun.name} {stands}. To start yet another, give another --reason.")
+        between: dict[str, Callable[[Step], Actions[None]]] = {
+            "instructions": self._instructions,
+            "comprehension": self._comprehension,
+            "debriefing": self._debriefing,
+            "payment": self._payment,
+        }
         while step := self._progress.next_step(self._protocol):
             if self._blocked(step):
-                say(f"Everything before the scanner is done. {self._how_to_scan()}")
+                yield Announce(f"Everything before the scanner is done. {self._how_to_scan()}")
                 return
-            say(f"\nStep {self._steps.index(step) + 1} of {len(self._steps)}: {step.name}")
-            if step.run:
-                self._run(step)
-            else:
-                getattr(self, f"_{step.kind}")(step)
-        say(f"Participant {visit.person.id}'s visit is complete.")
-        if draw := self._progress.payment():
-            say(payment_line(draw))
-
-    def _open(self, coming: list[Step]) -> None:
-        """Whatever could refuse later in the visit gets its chance now, before the window opens."""
-        visit = self._visit
-        self._pages = {
-            name: instruction_pages(TASKS[name], visit.appearance, self._protocol)
-            for name in ("motor", "practice", PAID_TASK)
-        }
-        for step in coming:
-            if step.run and not self._blocked(step) and self._progress.state(step) in OPEN:
-                running.simulated_answers(visit.request.simulate, visit.part(TASKS[step.kind], step.run, resume=None))
-        self._rig = running.open_rig(visit, connect=any(step.kind == PAID_TASK for step in coming))
+            yield Announce(f"\nStep {steps.index(step) + 1} of {len(steps)}: {step.name}")
+            yield from self._run(step) if step.run else between[step.kind](step)
+        yield Announce(f"Participant {setup.person.id}'s visit is complete.")
+        if Step("payment") in steps and (draw := self._progress.payment()):
+            yield Announce(payment_line(draw))
 
     def _blocked(self, step: Step) -> bool:
-        return step.kind == PAID_TASK and not self._can_scan
+        return step.run is not None and TASKS[step.kind].scanned and not self._can_scan
 
     def _how_to_scan(self) -> str:
-        folder = self._visit.person.folder(self._visit.data)
+        folder = self._setup.person.folder(self._setup.data)
         return (
             f"Copy {folder} into the scanner computer's data folder and run `visit` there with its rig. "
             "For a pilot at this desk, add `--rig desk --pilot`."
         )
 
-    def _mark(self, step: Step, state: str, **fields: object) -> None:
-        self._visit.note("step", step=step.name, state=state, **fields)
-
-    def _operator_agrees(self, question: str, shown: str) -> bool:
-        return self._rig.ask_operator(question, parts.message(self._visit.appearance.theme, shown))
-
-    def _run(self, step: Step) -> None:
-        visit, rig, words = self._visit, self._rig, self._words
-        part = visit.part(TASKS[step.kind], step.run, resume=None)
-        say(running.briefing(part))
-        opens_task = step.run == 1 and part.header["part"] == 1 and step.kind != "practice"
+    def _run(self, step: Step) -> Actions[None]:
+        words, part = self._texts.words, self._setup.part(TASKS[step.kind], step.run, resume=None)
+        yield Announce(briefing(part))
+        steps = self._protocol.steps
+        opens_task = step == next(each for each in steps if each.kind == step.kind) and part.id.part == 1
         if part.task.scanned:
             waiting = words.wait if opens_task else words.rest
             if self._yes:
-                rig.hold(waiting, REST)
-            elif not self._operator_agrees("Are the participant and the scanner ready?", waiting):
+                yield Hold(waiting, REST)
+            elif not (yield AskOperator("Are the participant and the scanner ready?", waiting)):
                 raise Interrupted(f"The visit is paused. {CARRY_ON}")
         if not self._yes:
-            rig.pages(self._pages[step.kind] if opens_task else [])
+            # The practice's pages are a step of their own, where the protocol has it.
+            if opens_task and not (step.kind == "practice" and Step("instructions") in steps):
+                yield ShowPages(step.kind)
             if part.setup.volumes is None:
-                rig.tell(words.ready, words.begin)
-        if running.record(rig, visit, part).completes_run:
-            running.show_closing_words(rig, visit, part)
-        elif self._yes or rig.stop_request:
+                yield Tell(words.ready, words.begin)
+        ended: PartEnded = yield RecordPart(part)
+        self._setup.refresh()
+        if ended.completes_run:
+            yield from closing_words(self._setup, part)
+        elif self._yes or ended.stop_requested:
             raise Interrupted(CARRY_ON)
-        elif not part.task.scanned and not self._operator_agrees("Carry on with this run?", words.wait):
+        elif not part.task.scanned and not (yield AskOperator("Carry on with this run?", words.wait)):
             raise Interrupted(CARRY_ON)  # a scanner run asks before every part anyway
 
-    def _instructions(self, step: Step) -> None:
+    def _instructions(self, step: Step) -> Actions[None]:
         if self._yes:
-            self._mark(step, "skipped", reason="--yes")
+            self._setup.note(StepMark(step=step.name, state="skipped", reason="--yes", decided_by="--yes"))
         else:
-            self._rig.pages(self._pages["practice"])
-            self._mark(step, "done")
+            yield ShowPages("practice")
+            self._setup.note(StepMark(step=step.name, state="done"))
 
-    def _questions(self, step: Step, questions: Sequence[Question]) -> list[Row]:
-        answers = []
+    def _questions(self, kind: type[headers.Answers], questions: Sequence[Question]) -> Actions[list[GivenAnswer]]:
+        words, answers = self._texts.words, []
         try:
             for question in questions:
-                choice = self._rig.ask(question)
+                choice: int = yield AskParticipant(question)
                 right = None if question.correct is None else choice == question.correct
                 answer = question.options[choice - 1]
                 answers.append(
-                    {
-                        "id": question.id,
-                        "question": question.question,
-                        "choice": choice,
-                        "answer": answer,
-                        "right": right,
-                    }
+                    GivenAnswer(id=question.id, question=question.question, choice=choice, answer=answer, right=right)
                 )
-                say(f"  {question.question} {answer}{' (WRONG)' if right is False else ''}")
+                yield Announce(f"  {question.question} {answer}{' (WRONG)' if right is False else ''}")
                 if question.correct:
-                    correction = fill(self._words.wrong, answer=question.options[question.correct - 1])
-                    self._rig.tell(self._words.right if right else correction, self._words.next)
+                    correction = fill(words.wrong, answer=question.options[question.correct - 1])
+                    yield Tell(words.right if right else correction, words.next)
         finally:
             if answers:
-                self._visit.note(step.kind, answers=answers)
+                self._setup.note(kind(answers=answers))
         return answers
 
-    def _comprehension(self, step: Step) -> None:
-        answers = self._questions(step, self._visit.appearance.texts.comprehension)
-        say(f"{sum(answer['right'] is not False for answer in answers)} of {len(answers)} answers were right.")
+    def _comprehension(self, step: Step) -> Actions[None]:
+        answers = yield from self._questions(headers.Comprehension, self._texts.comprehension)
+        yield Announce(f"{sum(answer.right is not False for answer in answers)} of {len(answers)} answers were right.")
         question = "Do they understand all but the exact means and SDs? No repeats the instructions."
-        go_on = self._yes or self._operator_agrees(question, self._words.wait)
-        self._mark(step, "done" if go_on else "to do", go_on=go_on, decided_by="--yes" if self._yes else "operator")
-        if not go_on:
-            self._mark(Step("instructions"), "to do", reason="not yet understood")
+        go_on = self._yes or (yield AskOperator(question, self._texts.words.wait))
+        decider = "--yes" if self._yes else "operator"
+        self._setup.note(StepMark(step=step.name, state="done" if go_on else "to do", go_on=go_on, decided_by=decider))
+        if go_on:
+            return
+        if Step("instructions") in self._protocol.steps[: self._protocol.steps.index(step)]:
+            self._setup.note(
+                StepMark(step="instructions", state="to do", reason="not yet understood", decided_by=decider)
+            )
+        else:
+            yield ShowPages("practice")
 
-    def _debriefing(self, step: Step) -> None:
-        if not self._yes and not self._operator_agrees(
-            "Is the participant ready for the last questions?", self._words.wait
-        ):
+    def _debriefing(self, step: Step) -> Actions[None]:
+        question = "Is the participant ready for the last questions?"
+        if not self._yes and not (yield AskOperator(question, self._texts.words.wait)):
             raise Interrupted(f"The visit is paused. {CARRY_ON}")
-        self._questions(step, self._visit.appearance.texts.debriefing)
-        self._mark(step, "done")
+        yield from self._questions(headers.Debriefing, self._texts.debriefing)
+        self._setup.note(StepMark(step=step.name, state="done"))
 
-    def _payment(self, step: Step) -> None:
+    def _payment(self, step: Step) -> Actions[None]:
         draw = self._progress.payment()
         if draw is None:
-            say("No scanner trial was finished, so there is nothing to draw from.")
-            self._mark(step, "skipped", reason="no scanner trials")
+            self._setup.note(StepMark(step=step.name, state="skipped", reason="no scanner trials"))
+            yield Announce("No scanner trial was finished, so there is nothing to draw from.")
             return
-        if not self._visit.person.latest("payment"):
-            self._visit.note("payment", draw=draw)
-        amounts = {kind: draw[kind]["payoff"] for kind in ("main", "control")} | {"total": draw["total"]}
-        shown = fill(self._words.payment, **{kind: draw["currency"] + amount for kind, amount in amounts.items()})
-        self._mark(step, "done")
-        if self._yes:
-            self._rig.hold(shown, REST)
-        else:
-            self._operator_agrees(f"{payment_line(draw)} Close the window?", shown)
+        if not self._progress.payments_shown():
+            self._setup.note(headers.Payment(draw=draw))
+        amounts = {"main": draw.main.payoff, "control": draw.control.payoff, "total": draw.total}
+        shown = fill(self._texts.words.payment, **{kind: draw.currency + amount for kind, amount in amounts.items()})
+        self._setup.note(StepMark(step=step.name, state="done"))
+        last = step == self._protocol.steps[-1]
+        yield (
+            Hold(shown, REST)
+            if self._yes
+            else AskOperator(f"{payment_line(draw)} {'Close the window' if last else 'Go on'}?", shown)
+        )
 
 
-def payment_line(draw: Row) -> str:
-    currency = draw["currency"]
-    drawn = [
-        f"{currency}{trial['payoff']} for the {kind} trial (run {trial['run']}, trial {trial['trial']})"
-        for kind in ("main", "control")
-        if (trial := draw[kind])["run"]
+def single_run(setup: VisitSetup, part: Part, *, resume: bool) -> Actions[None]:
+    """The `run` command, up to its closing words."""
+    words = setup.appearance.texts.words
+    yield Announce(briefing(part))
+    if not setup.request.yes:
+        yield Announce("The participant is reading the instructions.")
+        if part.id.part == 1:
+            yield ShowPages(part.id.task)
+        yield Tell(words.ready, words.begin)
+    ended: PartEnded = yield RecordPart(part)
+    setup.refresh()
+    if not ended.completes_run:
+        again = "Run the same command again" + ("" if ended.false_start and not resume else ", with --resume")
+        raise Interrupted(f"{again}, to carry on.")
+
+
+def closing_words(setup: VisitSetup, part: Part) -> Actions[None]:
+    trials = Progress(setup.person).runs(part.id.task)[part.id.run].trials
+    if words := part.task.view_type(setup.appearance, setup.design.protocol).closing_words(trials):
+        yield Announce(" ".join(words.split()))
+        yield Hold(words, CLOSING_WORDS) if setup.request.yes else Tell(words, setup.appearance.texts.words.next)
+
+
+def briefing(part: Part) -> str:
+    setup = part.setup
+    trials = len(setup.trials) - setup.first_trial + 1
+    minutes, seconds = divmod(round(setup.duration), 60)
+    lines = [
+        f"Participant {part.id.participant}, {part.id.title}: {count(trials, 'trial')}, {minutes}:{seconds:02} min."
     ]
-    return f"Pay {currency}{draw['total']}: {' and '.join(drawn)}."
+    if setup.volumes is not None:
+        dummies = f", after {setup.discard} that aren't stored" if setup.discard else ""
+        lines.append(f"Acquire {setup.volumes} volumes at TR {setup.tr:g} s{dummies}.")
+    elif part.task.scanned:
+        lines.append("This rig has no scanner, so the run is not scanned.")
+    return " ".join(lines)
+
+
+def payment_line(draw: PaymentDraw) -> str:
+    drawn = [
+        f"{draw.currency}{trial.payoff} for the {kind} trial (run {trial.run}, trial {trial.trial})"
+        for kind, trial in (("main", draw.main), ("control", draw.control))
+        if trial.run
+    ]
+    return f"Pay {draw.currency}{draw.total}: {' and '.join(drawn)}."

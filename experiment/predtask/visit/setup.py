@@ -1,25 +1,32 @@
 """All that can be checked before a window opens: who, on which rig, with which schedule, and which run."""
 
 import contextlib
-import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from predtask.design.base import MAX_SLOT, Design
+from predtask.design.base import Design, PlannedTrial
 from predtask.design.optimized import fingerprint, load_optimized
 from predtask.design.protocol import load_protocol
-from predtask.errors import Refusal, count, say
+from predtask.design.steps import Step
+from predtask.errors import Refusal, count, say, warn
 from predtask.files.text import MB
-from predtask.files.tsv import Row
-from predtask.journal.reading import Setup, new_header
-from predtask.journal.writer import bring_home
-from predtask.register.people import Person, find_person, people_so_far, recorded_design
-from predtask.register.progress import OPEN, Progress, Step
-from predtask.register.status import lock_path, locked, next_free_slot, slot_holders
+from predtask.journal.headers import Note, PartLabel, SlotCorrection
+from predtask.journal.identity import PartId
+from predtask.journal.reading import read_journal
+from predtask.journal.records import Setup
+from predtask.journal.repair import repair
+from predtask.register.corrections import check_not_withdrawn
+from predtask.register.locks import lock_path, locked
+from predtask.register.people import everyone_so_far, find_person
+from predtask.register.person import Person
+from predtask.register.progress import OPEN, Progress
+from predtask.register.runs import Run
+from predtask.register.slots import check_slot_can_change, check_slot_is_free, slot_in
 from predtask.rig.settings import load_rig
 from predtask.runs.parts import plan_part
-from predtask.scenes.appearance import Appearance, load_appearance
+from predtask.scenes.appearance import load_appearance
 from predtask.study import Study
 from predtask.tasks import TASKS
 from predtask.tasks.base import Task
@@ -42,48 +49,46 @@ class Request:
     theme: str | None = None
     language: str | None = None
     protocol: str | None = None  # `recorded` or `current`, where the two differ
+    allow_incomplete: bool = False
 
 
 @dataclass(frozen=True)
 class Part:
-    task: Task
-    header: Row
-    setup: Setup
+    """A part of a run that is about to be recorded."""
+
+    id: PartId
+    label: PartLabel
+    setup: Setup[PlannedTrial]
 
     @property
-    def title(self) -> str:
-        part = f", part {self.header['part']}" if self.header["part"] > 1 else ""
-        return f"{self.task.name} run {self.header['run']}{part}"
+    def task(self) -> Task:
+        return TASKS[self.id.task]
 
 
 def design_for(study: Study, person: Person, slot: int | None, which_protocol: str | None) -> Design:
-    """A new participant's plan comes from the study; once they have started, it comes from their first journal."""
-    founding = person.founding_journal()
+    """A new participant's design comes from the study; once they have started, it comes from their first journal."""
+    if slot:
+        check_slot_can_change(person, slot)
+    slot, founding = slot or person.slot or slot_in(person.id), person.founding_journal()
+    if slot is None:
+        raise Refusal(
+            f"The ID {person.id} doesn't end in a slot number. Give --slot; `predtask status` names the next free one."
+        )
     if founding is None:
-        return load_optimized(study.conditions).design(load_protocol(study.conditions), slot or _slot_in(person.id))
-    recorded = recorded_design(founding.header, founding.setup)
-    if slot not in (None, recorded.slot):
-        raise Refusal(f"Participant {person.id}'s first run fixed their slot at {recorded.slot}. Leave out --slot.")
-    if which_protocol == "recorded":
-        return recorded
-    current = load_protocol(study.conditions)
-    if (changed := current.differences(recorded.protocol)) and which_protocol is None:
+        return load_optimized(study.conditions).design(load_protocol(study.conditions), slot)
+    recorded = founding.design
+    protocol = recorded.protocol if which_protocol == "recorded" else load_protocol(study.conditions)
+    if (changed := protocol.differences(recorded.protocol)) and which_protocol is None:
         raise Refusal(
             f"The conditions have changed since participant {person.id}'s first run ({', '.join(changed[:4])}). "
             "Add `--protocol recorded` to go on as they began, or `--protocol current` to switch."
         )
-    return Design(
-        current, recorded.slot, recorded.optimized if fingerprint(current) == fingerprint(recorded.protocol) else None
-    )
-
-
-def _slot_in(label: str) -> int:
-    digits = re.search(r"[0-9]+$", label)
-    if not digits or not 0 < int(digits[0]) <= MAX_SLOT:
-        raise Refusal(
-            f"The ID {label} doesn't end in a slot number. Give --slot; `predtask status` names the next free one."
+    if slot == recorded.slot:
+        return Design(
+            protocol, slot, recorded.optimized if fingerprint(protocol) == fingerprint(recorded.protocol) else None
         )
-    return int(digits[0])
+    stored = load_optimized(study.conditions)
+    return stored.design(protocol, slot) if stored.protocol == fingerprint(protocol) else Design(protocol, slot)
 
 
 def nearest_folder(path: Path) -> Path:
@@ -112,72 +117,59 @@ class VisitSetup(contextlib.ExitStack):
         self._locked = False
         if lock_path(self.data, request.participant).exists():
             self._lock()
-        self._everyone = self._read_people()
-        self.person = find_person(self._everyone, request.participant, rehearsal=self.rehearsal)
+        everyone = self._read_people()
+        self.person = find_person(everyone, request.participant, rehearsal=self.rehearsal)
+        check_not_withdrawn(self.person)
         if reason := self.person.exclusion:
             raise Refusal(
                 f"Participant {self.person.id} is excluded ({reason}). "
                 f"`predtask exclude {self.person.id} --undo` lifts that."
             )
         self.design = design_for(study, self.person, request.slot, request.protocol)
-        self._check_slot_is_free()
-        self.appearance = self._choose_appearance()
+        if not (self.rehearsal or request.share_slot or self.person.slot == self.design.slot):
+            check_slot_is_free(self.design.slot, everyone)
+        # A person keeps the theme and language that they were last given.
+        last = next((entry.about for entry in reversed(self.person.journals())), None)
+        self._theme = request.theme or (last and last.theme) or study.site.theme
+        self._language = request.language or (last and last.language) or study.site.language
+        self.appearance = load_appearance(study, self.design.protocol, self._theme, self._language)
 
     def _read_people(self) -> list[Person]:
-        return people_so_far(self.data, only_strict_for=self.request.participant)
+        return everyone_so_far(self.data, only_strict_for=self.request.participant)
 
     def _lock(self) -> None:
         if not self._locked:
             self.enter_context(locked(self.data, self.request.participant))
             self._locked = True
 
-    def _check_slot_is_free(self) -> None:
-        if self.rehearsal or self.request.share_slot or self.person.slot is not None:
-            return
-        holders = slot_holders(self._everyone)
-        if taken_by := holders.get(self.design.slot):
-            raise Refusal(
-                f"Slot {self.design.slot} belongs to participant {taken_by[0]}. Use the next free one with "
-                f"`--slot {next_free_slot(holders)}`, or add --share-slot if you mean it."
-            )
-
-    def _choose_appearance(self) -> Appearance:
-        """A person keeps the theme and language that they were last given."""
-        request, site = self.request, self.request.study.site
-        last = next((entry.header for entry in reversed(self.person.journals())), {})
-        self.appearance_names = {
-            "theme": request.theme or last.get("theme") or site.theme,
-            "language": request.language or last.get("language") or site.language,
-        }
-        return load_appearance(
-            request.study, self.design.protocol, self.appearance_names["theme"], self.appearance_names["language"]
-        )
-
     def claim(self) -> None:
         """Take the participant's records for this process alone, and make sure that they can be written."""
         check_space(self.data)
         self._lock()
-        known = {entry.header["id"] for entry in self.person.entries}
+        known = self.person.record_ids
         self.refresh()
-        if known != {entry.header["id"] for entry in self.person.entries}:
+        if known != self.person.record_ids:
             raise Refusal(f"Another predtask has just recorded participant {self.person.id}. Run this command again.")
-        for entry in self.person.journals():
-            bring_home(entry)
+        for journal in filter(None, map(read_journal, self.person.journals())):
+            repair(journal)
+        if self.person.slot not in (None, self.design.slot):
+            self.note(SlotCorrection(slot=self.design.slot))
+            say(f"Participant {self.person.id} now has slot {self.design.slot}.")
 
     def refresh(self) -> None:
         self.person = find_person(self._read_people(), self.person.id, rehearsal=self.rehearsal)
 
-    def note(self, kind: str, **fields: object) -> None:
-        self.person.add_note(self.data, kind, **fields)
+    def note(self, note: Note) -> None:
+        self.person.add_note(self.data, note)
 
     def show_history(self) -> bool:
         """List the earlier runs, and say whether there were any."""
         runs = [run for task in TASKS for run in self.person.attempts(task)]
         if runs:
-            say(f"Participant {self.person.id} (slot {self.design.slot}) is already known:")
-        for run in sorted(runs, key=lambda run: run.parts[0].header["started"]):
-            when = run.parts[0].header["started"][:16].replace("T", " ")
-            say(f"  {when}  {run.task} run {run.number}, {len(run.trials)} of {count(run.length, 'trial')}")
+            say(f"Participant {self.person.id} (slot {self.person.slot}) is already known:")
+        for run in sorted(runs, key=lambda run: run.parts[0].entry.place_in_history):
+            when = f"{run.parts[0].entry.header.started:%Y-%m-%d %H:%M}"
+            say(f"  {when}  {run.id.task} run {run.id.run}, {len(run.trials)} of {count(run.length, 'trial')}")
         return bool(runs)
 
     def part(self, task: Task, number: int | None, *, resume: bool | None) -> Part:
@@ -209,39 +201,28 @@ class VisitSetup(contextlib.ExitStack):
                 f"Run {number} of {task.name} was interrupted for {who} after {count(len(earlier.trials), 'trial')}. "
                 "Add --resume to carry it on."
             )
-        if (
-            resume
-            and not earlier
-            and not any(entry.header["run"] == number for entry in self.person.journals(task.name))
-        ):
+        if resume and not earlier and not any(entry.about.run == number for entry in self.person.journals(task.name)):
             raise Refusal(
                 f"There is no interrupted {task.name} run of {who} to resume. Check the ID, or leave out --resume."
             )
-        link = self.rig.scanner
+        if earlier:
+            self._check_nothing_is_shown_twice(earlier)
+        return self._next_part(task, step, progress, schedule[number - 1])
+
+    def _check_nothing_is_shown_twice(self, earlier: Run) -> None:
+        for gap in self.person.gaps(earlier):
+            if earlier.parts[-1].is_cut_short and not self.request.allow_incomplete:
+                raise Refusal(f"{gap.text} If the rest is lost, add --allow-incomplete to go on from what is here.")
+            warn(gap.text)
+
+    def _next_part(self, task: Task, step: Step, progress: Progress, trials: Sequence[PlannedTrial]) -> Part:
+        link, earlier = self.rig.scanner, progress.current(step)
         scanned = task.scanned and link.source != "none"
-        design = recorded_design(earlier.parts[-1].header, earlier.parts[-1].setup) if earlier else self.design
-        setup = plan_part(
-            task,
-            design,
-            schedule[number - 1],
-            scanned=scanned,
-            earlier=earlier,
-            speed=self.speed,
-            limit=self.request.trials,
-        )
-        header = new_header(
-            self.person.id,
-            rehearsal=self.rehearsal,
-            kind="rehearsal" if self.rehearsal else "scanned" if scanned else "pilot",
-            task=task.name,
-            run=number,
-            attempt=progress.attempt(step),
-            part=earlier.parts[-1].header["part"] + 1 if earlier else 1,
-            slot=design.slot,
-            **self.appearance_names,
-        )
+        design = earlier.parts[-1].design if earlier else self.design
         setup = replace(
-            setup,
+            plan_part(
+                task, design, trials, scanned=scanned, earlier=earlier, speed=self.speed, limit=self.request.trials
+            ),
             source=link.source if scanned else "none",
             pulses_per_volume=link.pulses_per_volume,
             discard=link.discard,
@@ -249,4 +230,14 @@ class VisitSetup(contextlib.ExitStack):
             rig=self.rig.model_dump(mode="json"),
             appearance=self.appearance.model_dump(mode="json"),
         )
-        return Part(task, header, setup)
+        label = PartLabel(
+            kind="rehearsal" if self.rehearsal else "scanned" if scanned else "pilot",
+            task=task.name,
+            run=trials[0].run,
+            attempt=progress.attempt(step),
+            part=earlier.parts[-1].id.part + 1 if earlier else 1,
+            slot=design.slot,
+            theme=self._theme,
+            language=self._language,
+        )
+        return Part(label.part_id(self.person.id), label, setup)

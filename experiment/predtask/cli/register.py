@@ -1,0 +1,180 @@
+"""Commands that keep the register of people."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from predtask.cli.common import SLOT, as_id, data_option, options, share_option, show_table, study_option
+from predtask.errors import Refusal, count, say, warn
+
+if TYPE_CHECKING:
+    from predtask.journal.headers import PersonalDetails
+    from predtask.study import Study
+
+JOURNAL = click.Path(dir_okay=False, path_type=Path)
+details_options = options(
+    click.option("--age", type=click.IntRange(1, 120), metavar="YEARS"),
+    click.option("--sex", type=click.Choice(["female", "male", "other"], case_sensitive=False)),
+    click.option("--handedness", type=click.Choice(["left", "right", "ambidextrous"], case_sensitive=False)),
+)
+slot_options = options(
+    click.option("--slot", type=SLOT, metavar="N", help="Correct the slot, until a scanner run has used it."),
+    share_option,
+)
+
+
+def given_details(age: int | None, sex: str | None, handedness: str | None) -> "PersonalDetails | None":
+    from predtask.journal.headers import PersonalDetails
+
+    return PersonalDetails(age, sex, handedness) if age or sex or handedness else None
+
+
+@click.command()
+@study_option
+@data_option
+def status(study: "Study", data: Path | None) -> None:
+    """Show who has done what, and what is owed."""
+    from predtask.register.people import people_so_far
+    from predtask.register.slots import next_free_slot, slot_holders
+    from predtask.register.status import STATUS_COLUMNS, status_row
+
+    people = people_so_far(data or study.data(), only_strict_for="")
+    holders = slot_holders(people)
+    show_table(STATUS_COLUMNS, [status_row(person, holders) for person in people])
+    say(f"The next free slot is {next_free_slot(holders)}.")
+
+
+@click.command()
+@click.argument("participant", metavar="[ID]", required=False, callback=as_id)
+@click.option("--reason", help="Why. It is kept with the participant's data, so leave names out.")
+@click.option("--undo", is_flag=True, help="Lift the exclusion.")
+@study_option
+@data_option
+def exclude(participant: str | None, reason: str | None, undo: bool, study: "Study", data: Path | None) -> None:
+    """Exclude a participant and free their slot; without an ID, list the exclusions."""
+    from predtask.journal.headers import Exclusion
+    from predtask.register.corrections import known_person
+    from predtask.register.people import people_so_far
+    from predtask.register.slots import next_free_slot, slot_holders
+
+    data = data or study.data()
+    if participant is None:
+        excluded = [person for person in people_so_far(data) if person.exclusion]
+        show_table(["participant", "reason"], [{"participant": each.id, "reason": each.exclusion} for each in excluded])
+        return
+    if not undo and not (reason or "").strip():
+        raise Refusal('An exclusion needs a reason. Add one, such as --reason "moved too much".')
+    person = known_person(data, participant)
+    person.add_note(data, Exclusion(excluded=not undo, reason=reason))
+    holders = slot_holders(people_so_far(data, only_strict_for=participant))
+    say(
+        f"Participant {person.id} is {'included again' if undo else 'excluded'}. "
+        f"The next free slot is {next_free_slot(holders)}."
+    )
+    if len(sharing := holders.get(person.slot or 0, [])) > 1:
+        warn(f"{' and '.join(sharing)} now share slot {person.slot}.")
+
+
+@click.command()
+@click.argument("old", callback=as_id)
+@click.argument("new", callback=as_id)
+@slot_options
+@click.option(
+    "--only", type=JOURNAL, metavar="JOURNAL", help="Where two people got one ID: a journal of the one to rename."
+)
+@study_option
+@data_option
+def rename(
+    old: str, new: str, slot: int | None, share_slot: bool, only: Path | None, study: "Study", data: Path | None
+) -> None:
+    """Correct a mistyped ID. The participant keeps their slot, unless you give another."""
+    from predtask.register import corrections
+    from predtask.register.slots import slot_in
+
+    data = data or study.data()
+    person = corrections.rename(data, old, new, only=only, slot=slot, share=share_slot)
+    say(f"Participant {old} is now {person.id}, in {person.folder(data)}")
+    founding, expected = person.founding_journal(), slot_in(new)
+    if slot or (founding and expected not in (None, person.slot)):
+        open_to_change = not slot and founding and not founding.task.scanned
+        hint = f" No scanner run has used it, so `predtask details {person.id} --slot {expected}` can correct that."
+        say(f"Their slot is {'now' if slot else 'still'} {person.slot}.{hint if open_to_change else ''}")
+
+
+@click.command()
+@click.argument("participant", metavar="ID", callback=as_id)
+@details_options
+@slot_options
+@study_option
+@data_option
+def details(
+    participant: str, slot: int | None, share_slot: bool, study: "Study", data: Path | None, **given: Any
+) -> None:
+    """Record a participant's age, sex or handedness, or correct their slot."""
+    from predtask.journal.headers import Details
+    from predtask.register.corrections import correct_slot, known_person
+
+    stated = given_details(**given)
+    if not (stated or slot):
+        raise Refusal("There is nothing to record. Give --age, --sex, --handedness or --slot.")
+    data = data or study.data()
+    person = known_person(data, participant)
+    if slot:
+        correct_slot(data, person, slot, share=share_slot)
+        say(f"Participant {person.id} now has slot {slot}.")
+    if stated:
+        person.add_note(data, Details(details=stated))
+
+
+@click.command("set-aside")
+@click.argument("journal", type=JOURNAL)
+@click.option("--undo", is_flag=True, help="Let it count again.")
+@study_option
+@data_option
+def set_aside(journal: Path, undo: bool, study: "Study", data: Path | None) -> None:
+    """Keep a journal from counting, where two computers recorded the same run. It stays on disk."""
+    from predtask.register import corrections
+
+    person = corrections.set_aside(data or study.data(), journal, undo=undo)
+    say(f"Participant {person.id}'s {journal.name} {'counts again' if undo else 'no longer counts'}.")
+
+
+@click.command()
+@click.argument("participant", metavar="ID", callback=as_id)
+@click.option("--yes", is_flag=True, help="Remove without asking.")
+@study_option
+@data_option
+def withdraw(participant: str, yes: bool, study: "Study", data: Path | None) -> None:
+    """List all that this computer holds of a participant, and remove it for good."""
+    from predtask.journal.copies import spare_folders
+    from predtask.register import withdrawal
+    from predtask.register.corrections import known_person
+    from predtask.rig.settings import chosen_spares
+    from predtask.visit.operator import answer
+
+    folders = [data] if data else [study.data(), study.data(rehearsal=True)]
+    spares = {folder for chosen in (None, *chosen_spares(study)) for folder in spare_folders(chosen)}
+    holdings = withdrawal.find_holdings(participant, folders, sorted(spares))
+    for spare in holdings.uncertain:
+        warn(f"{spare} is a run of a participant {participant}, perhaps of another study. If it is theirs, delete it.")
+    if not holdings.records:
+        known_person(folders[0], participant)  # refuses, and names their new ID if they have one
+    label = holdings.records[0][1].id
+    if not holdings.files and all(person.withdrawn for _, person in holdings.records):
+        say(f"Participant {label} has withdrawn, and nothing of theirs is left here.")
+        return
+    show_table(["file"], [{"file": str(file)} for file in holdings.files])
+    question = f"Remove these {count(len(holdings.files), 'file')} of participant {label}? It can't be undone. [y/n]"
+    if not yes and answer(question) not in ("y", "yes"):
+        raise Refusal("Nothing was removed.")
+    withdrawal.withdraw(holdings)
+    say(
+        f"Removed {count(len(holdings.files), 'file')}. A note in {holdings.records[0][0] / 'withdrawn'} keeps "
+        f"participant {label} out if a copy brings them back.\nLeft to you: run this on every other computer; fit "
+        "and export again; and delete backups, their images and their row in a dataset's participants.tsv, tables "
+        "that you saved, and whatever was made from tables."
+    )
+
+
+COMMANDS = [status, exclude, rename, details, set_aside, withdraw]

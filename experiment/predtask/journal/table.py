@@ -1,0 +1,30 @@
+"""The plain table of trials that lies beside each journal."""
+
+from predtask.design.protocol import Protocol
+from predtask.files.tsv import Row
+from predtask.journal.headers import PartLabel
+from predtask.tasks import TASKS
+from predtask.tasks.base import Task
+
+IDENTITY = ("participant", "task", "run", "part")
+
+
+def recorded_columns(task: Task) -> tuple[str, ...]:
+    """The columns that are known as soon as a trial is finished."""
+    more = ("kind", "slot", "attempt", "carried")
+    return (*IDENTITY, "trial", *task.table_columns, "rehearsal", *task.more_columns, *more)
+
+
+def table_columns(label: PartLabel) -> tuple[str, ...]:
+    task = TASKS[label.task]
+    return (*recorded_columns(task), *task.constant_columns)
+
+
+def shared_cells(participant: str, label: PartLabel, protocol: Protocol) -> Row:
+    """What all of a part's rows have in common."""
+    return {
+        "participant": participant,
+        "rehearsal": label.kind == "rehearsal",
+        **vars(label),
+        **vars(protocol.constants),
+    }

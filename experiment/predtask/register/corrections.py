@@ -1,0 +1,131 @@
+"""Correcting the register: an ID, a slot, and which of two journals counts. Notes do it; no journal changes."""
+
+import contextlib
+from pathlib import Path
+from typing import Any
+
+from predtask.errors import Refusal
+from predtask.journal import copies
+from predtask.journal.headers import Note, Rename, SetAside, SlotCorrection
+from predtask.journal.reading import Entry, open_entry
+from predtask.register.locks import locked
+from predtask.register.people import everyone_so_far, find_person, linked_groups
+from predtask.register.person import Person
+from predtask.register.slots import check_slot_can_change, check_slot_is_free
+from predtask.tasks import TASKS
+
+
+def known_person(data: Path, label: str) -> Person:
+    """The real participant with this ID, or failing that the rehearsed one."""
+    everyone = everyone_so_far(data, only_strict_for=label)
+    for rehearsal in (False, True):
+        if (person := find_person(everyone, label, rehearsal=rehearsal)).entries:
+            check_not_withdrawn(person)
+            return person
+    for person in everyone:
+        if label.lower() in map(str.lower, person.rival_ids):
+            return person
+    renamed = [person.id for person in everyone if label.lower() in map(str.lower, person.former_ids)]
+    remedy = f"They are now {renamed[0]}." if renamed else "`predtask status` lists who is there."
+    raise Refusal(f"{data} holds no participant {label}. {remedy}")
+
+
+def check_not_withdrawn(person: Person) -> None:
+    if person.withdrawn:
+        raise Refusal(f"Participant {person.id} has withdrawn, and their ID is never used again. Choose another.")
+
+
+def check_new_slot(data: Path, person: Person, slot: int, *, share: bool) -> None:
+    check_slot_can_change(person, slot)
+    if not (share or person.rehearsal or slot == person.slot):
+        check_slot_is_free(slot, everyone_so_far(data, only_strict_for=person.id))
+
+
+def correct_slot(data: Path, person: Person, slot: int, *, share: bool = False) -> None:
+    check_new_slot(data, person, slot, share=share)
+    person.add_note(data, SlotCorrection(slot=slot))
+
+
+def rename(
+    data: Path, old: str, new: str, *, only: Path | None = None, slot: int | None = None, share: bool = False
+) -> Person:
+    """Give a person's records another ID. With `only`, just those that were made together with that journal."""
+    if old.lower() == new.lower():
+        raise Refusal("IDs that differ only in letter case are one person already. Give another new ID.")
+    known_person(data, old)  # a refusal must leave no lock behind
+    with locked(data, old), locked(data, new):
+        person = known_person(data, old)
+        target = find_person(everyone_so_far(data, only_strict_for=new), new, rehearsal=person.rehearsal)
+        check_not_withdrawn(target)
+        if only:
+            person = _made_together(person, only)
+        if target.id != person.id:
+            _check_mergeable(person, target)
+            target.entries = sorted(target.entries + person.entries, key=lambda entry: entry.place_in_history)
+        if slot:
+            check_new_slot(data, target, slot, share=share)
+        target.add_note(data, Rename(was=person.id if target.id != person.id else old))
+        if slot:
+            target.add_note(data, SlotCorrection(slot=slot))
+        # From here on the ID is corrected; moving the files only keeps a person in one folder.
+        for entry in person.entries:
+            _move(entry, target, data)
+        for emptied in ("notes", copies.FOLDER, ""):
+            with contextlib.suppress(OSError):
+                (person.folder(data) / emptied).rmdir()
+    return known_person(data, new)
+
+
+def _made_together(person: Person, journal: Path) -> Person:
+    id_, groups = _entry_of(journal).header.id, linked_groups(person.entries)
+    group = next((group for group in groups if any(entry.header.id == id_ for entry in group)), None)
+    if group is None:
+        raise Refusal(f"{journal} is not one of participant {person.id}'s journals. Correct --only.")
+    if len(groups) == 1:
+        raise Refusal(
+            f"All of participant {person.id}'s records were made as one person's, so none can be parted from the rest. "
+            "Leave out --only, or use `predtask set-aside`."
+        )
+    return Person(person.id, person.rehearsal, group)
+
+
+def _entry_of(journal: Path) -> Entry[Any]:
+    entry = open_entry(journal) if journal.is_file() else None
+    if entry is None or isinstance(entry.about, Note):
+        raise Refusal(f"{journal} is not a journal. Give one of the .jsonl files in a participant's folder.")
+    return entry
+
+
+def _move(entry: Entry[Any], target: Person, data: Path) -> None:
+    for path in filter(Path.exists, (entry.path, entry.path.with_suffix(".tsv"), *entry.copies)):
+        within = "notes" if isinstance(entry.about, Note) else copies.FOLDER if path.suffix == copies.SUFFIX else ""
+        name = f"sub-{target.id}_{path.name.split('_', 1)[-1]}" if path.name.startswith("sub-") else path.name
+        moved = target.folder(data) / within / name
+        if not moved.exists():
+            moved.parent.mkdir(exist_ok=True)
+            path.rename(moved)
+
+
+def _check_mergeable(person: Person, target: Person) -> None:
+    for task in TASKS.values() if target.entries else ():
+        ours, theirs = ({(run.id.session, run.id.run) for run in each.runs(task.name)} for each in (person, target))
+        if both := ours & theirs:
+            raise Refusal(
+                f"{person.id} and {target.id} both have {task.name} run {min(run for _, run in both)}, so they are two "
+                "people. Choose a free ID."
+            )
+        if task.scanned and ours and theirs and person.slot != target.slot:
+            raise Refusal(
+                f"{person.id} and {target.id} have {task.name} runs from different slots, which can't be joined. "
+                "Keep both IDs, and exclude the one that shouldn't count."
+            )
+
+
+def set_aside(data: Path, journal: Path, *, undo: bool) -> Person:
+    id_ = _entry_of(journal).header.id
+    for person in everyone_so_far(data, only_strict_for=""):
+        if any(entry.header.id == id_ for entry in person.journals()):
+            check_not_withdrawn(person)
+            person.add_note(data, SetAside(journal=id_, aside=not undo))
+            return person
+    raise Refusal(f"{journal} is not in {data}. Name its data folder with --data.")

@@ -1,0 +1,62 @@
+"""What a task reports as it is played. Each record is one line of a journal."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar
+
+from pydantic import ConfigDict, Field
+
+Time = Annotated[float, Field(ge=-1e10, le=1e10)]  # seconds
+Count = Annotated[int, Field(ge=1, le=999_999_999)]
+Points = Annotated[int, Field(ge=-1_000_000, le=1_000_000)]
+
+
+class Stored:
+    """A dataclass that is checked against its annotations when it is read from disk."""
+
+    __pydantic_config__ = ConfigDict(allow_inf_nan=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record(Stored):
+    type: ClassVar[str]
+    time: Time  # on the rig's clock
+
+
+@dataclass(frozen=True, kw_only=True)
+class Onset(Record):
+    type = "onset"
+    trial: Count
+    phase: str
+    planned: Time | None  # None for a phase that the answer sets off
+
+
+@dataclass(frozen=True, kw_only=True)
+class Answer(Stored):
+    """All of a trial's state that its outcome needs."""
+
+    trial: Count
+    value: Points | None
+    answered_at: Time | None  # on the schedule's clock; None for a miss
+    rt: Time | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Response(Answer, Record):
+    type = "response"
+    trace: list[tuple[Time, Points | None]]  # seconds since the question appeared, and the marker's value
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinishedTrial(Record):
+    """A trial whose outcome has appeared. Each task adds its columns, and an onset for each of its other phases."""
+
+    type = "trial"
+    trial: Count
+    rt: Time | None
+    carried: bool
+    fixation_onset: Time | None = None  # onsets count from the part's time zero
+    outcome_onset: Time
+
+    @property
+    def answer(self) -> int | None:
+        raise NotImplementedError

@@ -1,0 +1,1 @@
+"""The one route from journals, tables and DataFrames to the trials that every analysis uses."""

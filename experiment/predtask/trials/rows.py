@@ -1,0 +1,44 @@
+"""Trials as every source hands them over, and the options for reading them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from predtask.design.protocol import TaskConstants
+from predtask.journal.identity import Kind
+from predtask.models.base import Columns
+
+Label = int | str  # of a session or a run
+
+
+@dataclass(frozen=True)
+class RunTrials:
+    """One source's trials of one run, in the order shown."""
+
+    source: str
+    participant: str
+    session: Label | None
+    run: Label | None
+    columns: Columns  # `trial`, and what the family of models reads
+    constants: TaskConstants
+    ours: bool  # predtask recorded it, so the same run in two sources is one run
+    kind: Kind = "scanned"
+    attempt: int = 1
+    excluded: bool = False
+    borrowed_id: bool = False  # it comes from a column that only has a usual name for one, such as `Subject`
+
+    def __len__(self) -> int:
+        return len(self.columns["trial"])
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read the sources. Each field is an option of `fit`."""
+
+    renames: Mapping[str, str] = field(default_factory=dict)  # our name for a column, and the table's or `none`
+    where: Mapping[str, str] = field(default_factory=dict)  # a column, and the values of the rows to keep
+    empty_rows: Literal["missed", "skip"] | None = None
+    arms: Sequence[str] = ()  # a table's names for the arms, in order
+    scale: float | None = None
+    kind: Kind | None = None
+    allow_incomplete: bool = False

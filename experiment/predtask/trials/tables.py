@@ -1,0 +1,183 @@
+"""Trials from a table: one that predtask wrote, or somebody else's log."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from predtask.design.protocol import TaskConstants
+from predtask.errors import Refusal
+from predtask.files.sheets import MISSING, Sheet, unwrapped
+from predtask.journal.identity import Kind
+from predtask.models.base import Columns, Family
+from predtask.tasks.base import Task
+from predtask.trials.labels import check_one_person, row_keys, with_participants
+from predtask.trials.rows import Reading, RunTrials
+from predtask.trials.screens import Screens, is_yes
+
+FINISHING_EVENTS = ("outcome", "control", "missed_outcome")  # each finished trial has one of these in a BIDS export
+
+
+@dataclass
+class TableReader:
+    task: Task
+    family: Family
+    constants: TaskConstants  # the study's, for a table that doesn't state its own
+    reading: Reading
+    skipped: Counter[str] = field(default_factory=Counter)  # rows, by the reason
+
+    def runs(self, sheet: Sheet, nameless: str) -> Iterator[RunTrials]:
+        ignored = {ours for ours, theirs in self.reading.renames.items() if theirs.lower() == "none"}
+        sheet = replace(sheet, columns={name: cells for name, cells in sheet.columns.items() if name not in ignored})
+        unnamed = "participant" not in sheet.columns
+        ours = "rehearsal" in sheet.columns or "task_run" in sheet.columns
+        sheet = self._own_trials(sheet) if ours else self._others_trials(sheet, one_person="participant" in ignored)
+        if not len(sheet):
+            return
+        kinds = _kinds(sheet) if ours else ["scanned"] * len(sheet)
+        attempts = (
+            sheet.numbers("attempt", 1, 1e9, whole=True, required=True)
+            if ours and "attempt" in sheet.columns
+            else [1] * len(sheet)
+        )
+        groups: dict[tuple[Any, ...], list[int]] = defaultdict(list)
+        keys = row_keys(sheet, nameless)
+        for row, (key, kind, attempt) in enumerate(zip(keys, kinds, attempts, strict=True)):
+            groups[key.participant.lower(), key.session, key.run, kind, attempt].append(row)
+        stated = {
+            name: sheet.numbers(name, required=True)
+            for name in self.task.constant_columns
+            if ours and name in sheet.columns
+        }
+        top = self.reading.scale or max(stated.get("scale", [self.constants.scale]))
+        columns = self.family.read(self._numbered_arms(sheet), top)
+        numbers = (
+            np.array(sheet.numbers("trial", -1e9, 1e9, whole=True, required=True), dtype=int)
+            if "trial" in sheet.columns
+            else None
+        )
+        for (*_, kind, attempt), rows in groups.items():
+            if numbers is not None:
+                rows.sort(key=numbers.__getitem__)
+            own = {name: column[rows] for name, column in columns.items()}
+            own["trial"] = np.arange(1, len(rows) + 1) if numbers is None else numbers[rows]
+            _check_series(sheet, rows, own, self.family.series_within_run(own))
+            constants = replace(self.constants, **{name: column[rows[0]] for name, column in stated.items()})
+            if "scale" in stated and top < constants.scale:
+                raise Refusal(f"--scale {top:g} is below the scale that {sheet.path} states. Leave it out.")
+            excluded = ours and "excluded" in sheet.columns and is_yes(sheet.columns["excluded"][rows[0]])
+            yield RunTrials(
+                str(sheet.path),
+                *keys[rows[0]],
+                own,
+                constants,
+                ours,
+                kind,
+                int(attempt),
+                excluded,
+                unnamed and "participant" in sheet.columns,
+            )
+
+    def _own_trials(self, sheet: Sheet) -> Sheet:
+        """Every row of ours is a trial, but for other tasks', replaced attempts' and BIDS's further events."""
+        screens = Screens(sheet, self.family.required, self.reading, self.skipped)
+        screens.keep_chosen()
+        sheet = screens.sheet
+        if "task_run" in sheet.columns:
+            sheet = replace(
+                sheet,
+                columns=sheet.columns | {"run": sheet.columns["task_run"]},
+                titles=sheet.titles | {"run": "task_run"},
+            )
+            if "trial_type" in sheet.columns:
+                sheet = self._keep(
+                    sheet, "other screens", [kind in FINISHING_EVENTS for kind in sheet.columns["trial_type"]]
+                )
+        if self.task.name in (tasks := [name.lower() for name in sheet.columns.get("task", [])]):
+            sheet = self._keep(sheet, "other tasks", [name == self.task.name for name in tasks])
+        if "replaced" in sheet.columns:
+            sheet = self._keep(sheet, "replaced attempts", [not is_yes(cell) for cell in sheet.columns["replaced"]])
+        return sheet
+
+    def _others_trials(self, sheet: Sheet, *, one_person: bool) -> Sheet:
+        if {"model", self.family.latents[0]} <= sheet.columns.keys():
+            # latents.tsv has each trial once for each model.
+            first: dict[str, str] = {}
+            pairs = zip(sheet.columns.get("participant", [""] * len(sheet)), sheet.columns["model"], strict=True)
+            sheet = self._keep(
+                sheet, "further models", [first.setdefault(person, model) == model for person, model in pairs]
+            )
+        headers = self.skipped["repeated headers"]
+        sheet = Screens(
+            sheet if one_person else with_participants(sheet), self.family.required, self.reading, self.skipped
+        ).trials()
+        if not one_person and "participant" not in sheet.columns:
+            check_one_person(sheet, joined=self.skipped["repeated headers"] > headers)
+        return sheet
+
+    def _keep(self, sheet: Sheet, reason: str, keep: Sequence[bool]) -> Sheet:
+        self.skipped[reason] += len(keep) - sum(keep)
+        return sheet.where([row for row, kept in enumerate(keep) if kept])
+
+    def _numbered_arms(self, sheet: Sheet) -> Sheet:
+        if not self.reading.arms:
+            return sheet
+        answer = self.family.required[0]
+        numbers = {name.lower(): str(number) for number, name in enumerate(self.reading.arms, start=1)}
+        cells = [
+            numbers.get(unwrapped(cell).lower().removesuffix(".0"), "" if cell.lower() in MISSING else None)
+            for cell in sheet.columns[answer]
+        ]
+        if None in cells:
+            row = cells.index(None)
+            raise sheet.refusal(
+                row,
+                f"`{sheet.titles[answer]}` is {sheet.columns[answer][row][:40]!r}, which --arms doesn't name. "
+                "Correct either.",
+            )
+        return replace(sheet, columns=sheet.columns | {answer: list(map(str, cells))})
+
+
+def _kinds(sheet: Sheet) -> list[Kind]:
+    """A BIDS export of the first release has no such columns, but keeps runs without a scanner in beh/."""
+    unstated = ["pilot" if sheet.path.parent.name == "beh" else ""] * len(sheet)
+    pairs = zip(
+        sheet.columns.get("rehearsal", unstated), map(str.lower, sheet.columns.get("kind", unstated)), strict=True
+    )
+    return [
+        "rehearsal" if is_yes(rehearsal) or kind == "rehearsal" else "pilot" if kind == "pilot" else "scanned"
+        for rehearsal, kind in pairs
+    ]
+
+
+def _check_series(sheet: Sheet, rows: list[int], columns: Columns, series: Sequence[Any]) -> None:
+    seen: dict[tuple[Any, int], int] = {}
+    opening: dict[Any, int] = {}
+    for place, key in enumerate(zip(series, columns["trial"].tolist(), strict=True)):
+        if (earlier := seen.setdefault(key, place)) != place:
+            raise sheet.refusal(
+                rows[place],
+                f"trial {key[1]} is repeated from row {sheet.row_numbers[rows[earlier]]}. Remove one, or name the "
+                "column that tells them apart: `--column participant=NAME`, or `--column run=NAME` if learning "
+                "starts afresh. If only the count starts afresh, `--column trial=none` takes the rows in their order.",
+            )
+        if "sd" in columns and columns["sd"][opening.setdefault(key[0], place)] != columns["sd"][place]:
+            raise sheet.refusal(rows[place], f"pot {key[0]} has another SD here than before. Give each SD its own pot.")
+    if "pot" not in columns:
+        return
+    # A slip in one row's name would quietly make a pot of its own, and take that trial from the right one.
+    sizes = Counter(series)
+    traits = {
+        pot: tuple(columns[name][place] for name in ("sd", "ev") if name in columns) for pot, place in opening.items()
+    }
+    alike = defaultdict(list)
+    for pot in sizes:
+        alike[traits[pot]].append(pot)
+    for pot in (pot for pot, size in sizes.items() if size == 1 and opening[pot] < len(rows) - 1):
+        if twin := next((other for other in alike[traits[pot]] if other != pot), None):
+            raise sheet.refusal(
+                rows[opening[pot]],
+                f"pot {pot!r} has only this trial. If it is {twin!r}, correct its name; else remove the row.",
+            )

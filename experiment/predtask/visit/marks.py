@@ -1,0 +1,51 @@
+"""Turning --skip and --repeat into marks on a visit's steps."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from predtask.design.steps import Step
+from predtask.errors import Refusal, suggest
+from predtask.journal.headers import StepMark
+from predtask.register.progress import OPEN, Progress
+from predtask.tasks import TASKS
+
+
+@dataclass(frozen=True)
+class Changes:
+    skips: Sequence[str] = ()
+    repeats: Sequence[str] = ()
+    reason: str | None = None
+
+    def marks(self, progress: Progress, steps: Sequence[Step], *, under_way: bool) -> list[StepMark]:
+        """Checked, but not yet written. `under_way` says that the visit has more to do here without them."""
+        skipped = [step for step in _named(self.skips, steps) if progress.state(step) in OPEN]
+        carried_on = self.begun_before(progress, steps) if under_way else []
+        repeated = [step for step in _named(self.repeats, steps) if step not in carried_on]
+        return [
+            *(StepMark(step=step.name, state="skipped", reason=self.reason) for step in skipped),
+            *(self._repeat(progress, step) for step in repeated),
+        ]
+
+    def begun_before(self, progress: Progress, steps: Sequence[Step]) -> list[Step]:
+        """The repeats that were asked for before in the same words, as when a command is run again to carry on."""
+
+        def is_same(step: Step) -> bool:
+            orders = [mark for mark in progress.marks(step) if mark.state != "done" and mark.decided_by is None]
+            return bool(orders) and (orders[-1].state, orders[-1].reason) == ("to do", self.reason)
+
+        return list(filter(is_same, _named(self.repeats, steps)))
+
+    def _repeat(self, progress: Progress, step: Step) -> StepMark:
+        afresh = progress.current(step) is not None and progress.state(step) != "skipped"
+        if afresh and TASKS[step.kind].scanned and not self.reason:
+            raise Refusal(
+                f"Repeating {step.name} shows its rewards a second time. If you mean it, say why with --reason."
+            )
+        return StepMark(step=step.name, state="to do", reason=self.reason, attempt=progress.attempt(step) + afresh)
+
+
+def _named(names: Sequence[str], steps: Sequence[Step]) -> Iterator[Step]:
+    for name in names:
+        if not any(step.is_called(name) for step in steps):
+            raise Refusal(f"A visit has no step `{name}`. {suggest(name, [step.name for step in steps])}")
+    return (step for step in steps if any(map(step.is_called, names)))

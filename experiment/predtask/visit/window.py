@@ -1,0 +1,82 @@
+"""Driving a visit or a run on a rig: one window for the participant, and the terminal for the operator."""
+
+import contextlib
+from collections.abc import Collection
+
+from predtask.errors import Interrupted, say
+from predtask.rig.xvfb import ensure_screen
+from predtask.scenes import parts
+from predtask.tasks import TASKS
+from predtask.tasks.base import Task
+from predtask.tasks.pages import instruction_pages
+from predtask.visit import actions
+from predtask.visit.machine import Visit, closing_words, single_run
+from predtask.visit.open_rig import OpenRig
+from predtask.visit.operator import confirm_same_person
+from predtask.visit.recording import record, simulated_models
+from predtask.visit.setup import VisitSetup
+
+
+class WindowDriver:
+    def __init__(self, setup: VisitSetup, tasks: Collection[Task]) -> None:
+        """The last checks, in the order that leaves nothing changed on a refusal; then the window."""
+        request, self._setup = setup.request, setup
+        self._models = simulated_models(request.simulate, tasks)
+        self._pages = {
+            task.name: instruction_pages(task, setup.appearance, setup.design.protocol) for task in TASKS.values()
+        }
+        rig = self._rig = OpenRig(
+            setup.rig, setup.appearance, speed=setup.speed, simulated=request.simulate is not None
+        )
+        setup.enter_context(rig)
+        if any(task.scanned for task in tasks):
+            rig.connect()
+        if rig.simulated:
+            ensure_screen()
+        rig.check_screen()
+        if setup.show_history() and not request.yes:
+            confirm_same_person()
+        setup.claim()
+        rig.open_window()
+
+    def perform(self, action: actions.Action) -> object:
+        rig = self._rig
+        match action:
+            case actions.Announce(text):
+                say(text)
+            case actions.ShowPages(task):
+                rig.pages(self._pages[task])
+            case actions.Tell(text, button):
+                rig.tell(text, button)
+            case actions.Hold(text, seconds):
+                rig.hold(text, seconds)
+            case actions.AskParticipant(question):
+                return rig.ask(question)
+            case actions.AskOperator(question, shown):
+                return rig.ask_operator(question, parts.message(rig.appearance.theme, shown))
+            case actions.RecordPart(part):
+                journal = record(rig, self._setup, part, self._models.get(part.id.task))
+                return actions.PartEnded(journal.completes_run, journal.false_start, rig.stop_request is not None)
+        return None
+
+
+def _announce(action: actions.Action) -> None:
+    assert isinstance(action, actions.Announce)
+    say(action.text)
+
+
+def lead_visit(setup: VisitSetup, visit: Visit) -> None:
+    if visit.coming:
+        tasks = {step.kind: TASKS[step.kind] for step in visit.coming if step.run}
+        actions.drive(visit.actions(), WindowDriver(setup, tasks.values()).perform)
+    else:  # there is only news for the operator, which needs no window
+        setup.claim()
+        actions.drive(visit.actions(), _announce)
+
+
+def run_once(setup: VisitSetup, task: Task, number: int | None, *, resume: bool) -> None:
+    part = setup.part(task, number, resume=resume)
+    driver = WindowDriver(setup, [task])
+    actions.drive(single_run(setup, part, resume=resume), driver.perform)
+    with contextlib.suppress(Interrupted):  # the run is complete by now
+        actions.drive(closing_words(setup, part), driver.perform)
