@@ -144,6 +144,8 @@ def fit(
     where: Mapping[str, str] | None = None,
     empty_rows: Literal["missed", "skip"] | None = None,
     arms: Sequence[str] = (),
+    missing: Sequence[str] = (),
+    trust_ids: bool = False,
     allow_incomplete: bool = False,
 ) -> Results:
     """Fit models to each participant by maximum likelihood, as ``predtask fit`` does.
@@ -172,6 +174,10 @@ def fit(
         As ``--empty-rows``: what a row with no answer and no reward is.
     arms : sequence of str
         As ``--arms``: the table's names for the bandit's arms, in order.
+    missing : sequence of str
+        As ``--missing``: the answers that stand for a miss.
+    trust_ids : bool
+        As ``--trust-ids``: whether to take the participants as they are, where several might pass for one.
     allow_incomplete : bool
         Whether to fit a run although some of its recorded trials aren't here.
 
@@ -197,5 +203,15 @@ def fit(
         raise Refusal("Two of these models have the same name. Rename one.")
     if not isinstance(trials, pd.DataFrame):
         trials = [Path(path) for path in ([trials] if isinstance(trials, str | PathLike) else trials)]
-    reading = Reading(columns or {}, where or {}, empty_rows, list(map(str, arms)), scale, kind, allow_incomplete)
+    reading = Reading(
+        columns or {},
+        where or {},
+        empty_rows,
+        list(map(str, arms)),
+        list(map(str, missing)),
+        trust_ids,
+        scale,
+        kind,
+        allow_incomplete,
+    )
     return fit_selection(select(trials, task_named(task), Study(Path(study)), reading), chosen, intervals=intervals)

@@ -4,6 +4,7 @@ import contextlib
 import difflib
 import functools
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -50,3 +51,8 @@ def warn(message: str) -> None:
 def listed(labels: Sequence[str], most: int = 8) -> str:
     more = f" and {count(len(labels) - most, 'other')}" if len(labels) > most else ""
     return ", ".join(labels[:most]) + more
+
+
+def typed(word: str) -> str:
+    """As it must be typed in a command, in quotes that every system's shell takes."""
+    return word if re.fullmatch(r"[\w=.,:/-]+", word) else f'"{word}"'

@@ -39,7 +39,7 @@ def test_a_copy_from_mid_run_that_is_copied_back_loses_nothing(scanner, killed):
     copy_over("stick", scanner.data)
     assert len(journal.read_bytes()) < len(content)
     assert scanner.rows(*BANDIT) == whole and len(whole) == (6 if killed else 16)
-    assert "Mended 1 journal" in scanner.run("repair").stderr
+    assert "Mended 2 files" in scanner.run("repair").stderr
     assert journal.read_bytes() == content and read(journal.with_suffix(".tsv")) == beside
 
 
@@ -302,3 +302,47 @@ def test_a_journal_s_spares_cannot_point_at_other_files():
     path.write_bytes(encoded(records))
     predtask("repair"), predtask("withdraw", "01", "--yes")
     assert Path("thesis.txt").exists() and not path.exists()
+
+
+@pytest.mark.parametrize("damage", [lambda note: note[:60], lambda note: note.replace(b"moevd", b"moved")])
+def test_a_damaged_exclusion_lets_nobody_back_in(damage):
+    record_run("data"), record_run("data", "02", slot=2)
+    predtask("exclude", "01", "--reason", "moevd")
+    (note,) = Path("data").glob("*/notes/*")
+    note.write_bytes(damage(note.read_bytes()))
+    assert f"{note} is half copied or was edited" in predtask(*EXPORT, status=2).stderr
+
+
+def test_a_run_that_has_only_partly_arrived_is_read_or_told_of(scanner):
+    scanner.visit("01")
+    whole, journal = scanner.rows(*BANDIT), first_bandit_journal(scanner)
+    content = journal.read_bytes()
+    journal.unlink()
+    assert scanner.rows(*BANDIT) == whole
+    scanner.run("repair")
+    assert journal.read_bytes() == content
+    shutil.rmtree(journal.parent / "copies")
+    journal.write_bytes(content[:2000])
+    assert "half copied" in scanner.run(*BANDIT).stderr
+    journal.unlink()
+    assert "1 record from elsewhere" in scanner.rows("status")[0]["flags"]
+
+
+def test_a_withdrawal_spares_another_person_with_the_same_id(scanner, laptop):
+    scanner.visit("01", seed=1), laptop.visit("01", seed=2)
+    journal = first_bandit_journal(laptop)
+    copy_over(scanner.data, "both"), copy_over(laptop.data, "both")
+    assert "rename 01 NEW --only" in predtask("withdraw", "01", "--yes", "--data", "both", status=2).stderr
+    scanner.run("withdraw", "01", "--yes")
+    copy_over(scanner.data, laptop.data)
+    assert "if they are somebody else's" in laptop.run("status").stderr
+    laptop.run("rename", "01", "02", "--only", journal)
+    assert len(laptop.rows(*BANDIT)) == 16
+
+
+def test_a_withdrawal_names_outputs_that_it_cannot_trace():
+    record_run("data")
+    predtask("fit", "--out", "fits", "--model", "rw", "--no-report"), predtask(*EXPORT)
+    Path("fits").rename("old fits"), Path("bids").rename("old bids")
+    said = predtask("withdraw", "01", "--yes").stderr
+    assert "old fits has this ID too" in said and "old bids/sub-01 has this ID too" in said

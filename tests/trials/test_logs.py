@@ -159,6 +159,20 @@ LOGS = {
             " ",
         )
     ],
+    "numpy": lambda: [
+        write("log.txt", "# choice reward", [(arm or -1, points or 0) for arm, points in BANDIT], " "),
+        "--missing=-1",
+    ],
+    "sorted by reward": lambda: [
+        write(
+            "log.csv",
+            "Trial Number,choice,reward",
+            sorted(((n, *trial) for n, trial in enumerate(BANDIT)), key=lambda row: str(row[2])),
+        )
+    ],
+    "a stage of practice": lambda: [
+        write("log.csv", "exp_stage,choice,reward", [("practice", 1, 9), *(("test", *trial) for trial in BANDIT)])
+    ],
     "keys": lambda: [
         write("log.csv", "choice,reward", [(" dfjk"[arm or 0], points or "NA") for arm, points in BANDIT]),
         "--arms",
@@ -201,7 +215,7 @@ def test_rows_that_could_be_misses_or_screens_get_a_question(header, before_each
 def test_answers_on_another_screen_get_a_question():
     rows = [("choice", *trial) for trial in BANDIT]
     rows.insert(5, ("rating", next(arm for arm in (1, 2, 3) if arm not in (BANDIT[4][0], BANDIT[5][0])), ""))
-    assert '--where "screen=choice"' in fit(write("log.csv", "screen,choice,reward", rows), status=2)
+    assert "--where screen=choice" in fit(write("log.csv", "screen,choice,reward", rows), status=2)
 
 
 def two_people(column, interleaved=False):
@@ -221,9 +235,9 @@ def test_the_usual_names_for_a_participant_are_known(column):
 
 @pytest.mark.parametrize(("column", "interleaved"), [("id", False), ("ID", True), ("Kuerzel", False)])
 def test_a_column_that_may_tell_people_apart_gets_a_question(column, interleaved):
-    assert f"--column participant={column}" in fit(two_people(column, interleaved), status=2).replace('"', "")
+    assert f"--column participant={column}" in fit(two_people(column, interleaved), status=2)
     assert "2 participants" in fit("two.csv", "--column", f"participant={column}")
-    assert "1 participant (two)" in fit("two.csv", "--column", "participant=none")
+    assert "1 participant (two)" in fit("two.csv", "--trust-ids")
 
 
 def test_blocks_and_row_numbers_are_not_people():
@@ -286,3 +300,50 @@ def test_rewards_that_do_not_match_their_sd_or_ev_are_flagged():
     assert "The rewards of 02, 03 don't match" in predtask("fit", "trials.csv", "--model", "rw", "--out", "fits").stderr
     flags = pd.read_csv("fits/flags.tsv", sep="\t").query("flag.str.contains('is stated')")
     assert flags.groupby("participant").size().to_dict() == {2: 4, 3: 6}
+
+
+def test_sds_that_are_all_a_little_off_are_flagged_together():
+    trials = api.simulate("rw", 1)
+    assert "0.5 times what is stated" in api.fit(trials.assign(sd=2 * trials["sd"]), ["rw"]).notes[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "label"),
+    [
+        (["sub-01.csv", "sub-02.csv"], "7"),
+        (["a.csv", "b.csv"], "999"),
+        (["patients/sub-01.csv", "controls/sub-01.csv"], "01"),
+    ],
+)
+def test_an_id_that_nobody_changed_gets_a_question(names, label):
+    files = [
+        write(name, "participant,choice,reward", [(label, *trial) for trial in BANDIT[half::2]])
+        for half, name in enumerate(names)
+    ]
+    assert f"both name participant {label}" in fit(*files, status=2)
+    assert "2 participants" in fit(*files, "--column", "participant=none") and "1 participant" in fit(
+        *files, "--trust-ids"
+    )
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "question"),
+    [
+        ("participant,PROLIFIC_PID", lambda n: ("test", n // 20), "participant=PROLIFIC_PID"),
+        ("n,name", lambda n: (n, "" if n % 20 else f"p{n}"), "fill it in on every row"),
+        ("participant,group", lambda n: (n // 10 % 2, n // 20), "several values of `group`"),
+    ],
+)
+def test_other_signs_of_several_people_get_a_question(header, cells, question):
+    assert question in fit(
+        write("log.csv", f"{header},choice,reward", [(*cells(n), *trial) for n, trial in enumerate(BANDIT)]), status=2
+    )
+
+
+def test_a_workbook_s_further_sheets_are_not_passed_over():
+    with pd.ExcelWriter("book.xlsx") as book:
+        for name in ("notes", "practice", "trials"):
+            pd.DataFrame(BANDIT, columns=["choice", "remark" if name == "notes" else "reward"]).to_excel(
+                book, sheet_name=name
+            )
+    assert "the sheets `practice` and `trials` both" in fit("book.xlsx", status=2)

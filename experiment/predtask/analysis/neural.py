@@ -15,7 +15,7 @@ from predtask.errors import Refusal, suggest
 from predtask.files.sheets import NUMBER, Sheet, read_sheet
 from predtask.files.tsv import Row
 from predtask.models.search import Array
-from predtask.trials.labels import label_in_path, row_keys, with_participants
+from predtask.trials.labels import label_in_path, row_keys, with_usual_names
 
 VARIABLES = ("prediction_error", "learning_rate", "chosen_sd", "mean_sd")
 CONTROLS = ("reward", "mean_reward")
@@ -44,7 +44,7 @@ def correlate(
     activity = read_sheet(
         activity_path, ["trial"], renames=renames, remedy="Name the file's own with --column trial=THEIRS."
     )
-    activity = with_participants(activity)
+    activity = with_usual_names(activity)
     keys = _keys(latents)
     values = {name: np.array(latents.numbers(name)) for name in {*variables, *controls}}
     held = np.column_stack([values[name] for name in controls])

@@ -82,6 +82,10 @@ def simulate(
 @click.option(
     "--arms", metavar="A,B,C,D", callback=_names, help="A table's names for the bandit's arms, such as 0,1,2,3."
 )
+@click.option(
+    "--missing", metavar="CODE,CODE", callback=_names, help="Answers that stand for a miss in a table, such as -999."
+)
+@click.option("--trust-ids", is_flag=True, help="Take the tables' participants as they are, without asking.")
 @common.incomplete_option
 @click.option("--scale", type=Number(2, 1e9), metavar="S", help="The top of the scale; by default the protocol's.")
 @task_option

@@ -89,12 +89,12 @@ def repair(study: "Study", data: Path | None) -> None:
             for entry in person.journals():
                 try:
                     with locked(folder, person.id):
-                        if (journal := read_journal(entry)) and repair_journal(journal):
+                        for path in repair_journal(journal) if (journal := read_journal(entry)) else ():
                             mended += 1
-                            say(f"Mended {journal.path} from {journal.source}")
+                            say(f"Mended {path}")
                 except Refusal as refusal:  # the others can still be mended
                     warn(str(refusal))
-    say(f"Mended {count(mended, 'journal')}." if mended else "No journal has a better copy on this computer.")
+    say(f"Mended {count(mended, 'file')}." if mended else "No journal has a better copy on this computer.")
 
 
 COMMANDS = [init, schedule, table, repair]

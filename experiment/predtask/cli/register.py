@@ -99,7 +99,7 @@ def rename(
     if slot or (founding and expected not in (None, person.slot)):
         open_to_change = not slot and founding and not founding.task.scanned
         hint = f" No scanner run has used it, so `predtask details {person.id} --slot {expected}` can correct that."
-        say(f"Their slot is {'now' if slot else 'still'} {person.slot}.{hint if open_to_change else ''}")
+        say(f"Their slot is {person.slot}.{hint if open_to_change else ''}")
 
 
 @click.command()
@@ -125,6 +125,7 @@ def details(
         say(f"Participant {person.id} now has slot {slot}.")
     if stated:
         person.add_note(data, Details(details=stated))
+        say(f"Noted for participant {person.id}.")
 
 
 @click.command("set-aside")
@@ -136,8 +137,10 @@ def set_aside(journal: Path, undo: bool, study: "Study", data: Path | None) -> N
     """Keep a journal from counting, where two computers recorded the same run. It stays on disk."""
     from predtask.register import corrections
 
-    person = corrections.set_aside(data or study.data(), journal, undo=undo)
-    say(f"Participant {person.id}'s {journal.name} {'counts again' if undo else 'no longer counts'}.")
+    lacking = corrections.set_aside(data or study.data(), journal, undo=undo)
+    say(f"{journal.name} {'counts again' if undo else 'no longer counts'}.")
+    if lacking:
+        warn(f"No journal that counts has trials {lacking[0]} to {lacking[-1]} of that run. `--undo` takes this back.")
 
 
 @click.command()
@@ -155,9 +158,9 @@ def withdraw(participant: str, yes: bool, study: "Study", data: Path | None) -> 
 
     folders = [data] if data else [study.data(), study.data(rehearsal=True)]
     spares = {folder for chosen in (None, *chosen_spares(study)) for folder in spare_folders(chosen)}
-    holdings = withdrawal.find_holdings(participant, folders, sorted(spares))
-    for spare in holdings.uncertain:
-        warn(f"{spare} is a run of a participant {participant}, perhaps of another study. If it is theirs, delete it.")
+    holdings = withdrawal.find_holdings(participant, folders, sorted(spares), study.folder)
+    for path in holdings.uncertain:
+        warn(f"{path} has this ID too, but can't be traced to this person, and is left. If it is theirs, delete it.")
     if not holdings.records:
         known_person(folders[0], participant)  # refuses, and names their new ID if they have one
     label = holdings.records[0][1].id
@@ -169,11 +172,12 @@ def withdraw(participant: str, yes: bool, study: "Study", data: Path | None) -> 
     if not yes and answer(question) not in ("y", "yes"):
         raise Refusal("Nothing was removed.")
     withdrawal.withdraw(holdings)
+    names = " or ".join(dict.fromkeys([label, *holdings.records[0][1].former_ids]))
     say(
-        f"Removed {count(len(holdings.files), 'file')}. A note in {holdings.records[0][0] / 'withdrawn'} keeps "
-        f"participant {label} out if a copy brings them back.\nLeft to you: run this on every other computer; fit "
-        "and export again; and delete backups, their images and their row in a dataset's participants.tsv, tables "
-        "that you saved, and whatever was made from tables."
+        f"Removed {count(len(holdings.files), 'file')}. A note in {holdings.records[0][0] / 'withdrawn'} keeps them "
+        "out if a copy brings them back.\nLeft to you: run this on every other computer; fit and export again; and "
+        f"delete what else holds {names}, such as backups, images, and tables or outputs that were saved or moved "
+        "by hand."
     )
 
 

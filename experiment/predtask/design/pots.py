@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import cache
 from itertools import combinations, product
 from pathlib import Path
 from statistics import NormalDist, fmean, stdev
@@ -32,6 +33,7 @@ Pair = tuple[str, str]  # pot names, the lower EV first
 Combination = tuple[Pair, ...]
 
 
+@cache
 def build_rewards(ev: int, sd: float, size: int, scale: int) -> tuple[int, ...] | None:
     """Whole numbers symmetric about `ev`, with sample SD `sd` and the paper's kurtosis; None if there are none."""
     reach = min(ev, scale - ev)

@@ -95,7 +95,7 @@ class Bandit(Settings):
 
 
 class Visit(Settings):
-    steps: tuple[str, ...] = Field(min_length=1, max_length=100)
+    steps: tuple[str, ...] = Field(max_length=100)
 
 
 class ProtocolFile(Settings):

@@ -38,4 +38,10 @@ def expand_steps(names: Sequence[str], runs: Mapping[str, int]) -> list[Step]:
         if called[0].kind == "prediction" and Step("payment") in steps:
             raise ValueError("`payment` draws from all prediction runs. Put it after them.")
         steps += called
+    if not steps:
+        raise ValueError("there is no step. List at least one.")
+    if Step("payment") in steps and all(step.kind != "prediction" for step in steps):
+        raise ValueError(
+            "`payment` draws from the prediction runs, and there is none. Take it out, or add `prediction`."
+        )
     return steps

@@ -47,13 +47,14 @@ class Layout(NamedTuple):
     rows: Rows
     row_names: bool = False  # rows may open with a name that the header has no cell for, as R writes them
     spaces: bool = False  # an empty cell leaves no trace, so a short row can't be read
+    sheet: str | None = None  # of a workbook
 
 
 def layouts(path: Path, limit: int) -> Iterable[Layout]:
     """Each way to read the file, the likeliest first."""
     suffix = path.suffix.lower().removeprefix(".")
     if suffix in ("xlsx", "xlsm"):
-        return [Layout(_worksheet_rows(path, sheet)) for sheet in _worksheets(path, limit)]
+        return [Layout(_worksheet_rows(path, sheet), sheet=sheet.title) for sheet in _worksheets(path, limit)]
     text = read_text(path, limit)
     if "\0" in text or suffix in ("xls", "ods", "numbers", "mat"):
         kind = "mat" if text.startswith("MATLAB") else suffix

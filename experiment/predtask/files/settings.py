@@ -68,7 +68,11 @@ def validate(model: type[S], values: dict[str, Any], where: str) -> S:
     elif error["type"] == "value_error":
         problem = f"{f'in `{key}`, ' if key else ''}{error['ctx']['error']}"
     else:
-        problem = f"`{key}` is {str(error['input'])[:40]!r}. {error['msg'].replace('Input should', 'It must')}."
+        problem = (
+            f"`{key}` is {str(error['input'])[:40]!r}. {error['msg'].replace('Input should', 'It must')}.".replace(
+                "a valid tuple", "a list, in [brackets]"
+            )
+        )
     raise Refusal(f"{where}: {problem}")
 
 

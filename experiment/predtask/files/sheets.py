@@ -14,7 +14,7 @@ from predtask.files.layouts import HEADER_WITHIN, MAX_CELLS, MAX_COLUMNS, MAX_RO
 from predtask.files.text import MB
 
 TABLE_LIMIT = 100 * MB
-MISSING = frozenset({"", "n/a", "na", "nan", "#n/a", "<na>", "null", "none", "undefined", "[]", "?"})
+MISSING = frozenset({"", "n/a", "na", "nan", "#n/a", "<na>", "null", "none", "undefined", "<undefined>", "[]", "?"})
 NUMBER = re.compile(r"[+-]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[+-]?[0-9]+)?", re.IGNORECASE)
 MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 LIST_OF_ONE = re.compile(r"\['?([^',]*)'?\]")  # as PsychoPy logs a key or a rating
@@ -107,7 +107,7 @@ def sheet_from_rows(
     theirs = {ours: column_key(name) for ours, name in (renames or {}).items()}
     wanted = {theirs.get(name, name) for name in required} | set(theirs.values())
     try:
-        header, layout = _find_header(readings, wanted)
+        header, layout = _find_header(path, readings, wanted)
         names = [column_key(cell) for cell in header]
         if absent := sorted(wanted - set(names)):
             found = ", ".join(cell.strip() for cell in header if cell.strip())[:300] or "none"
@@ -129,14 +129,21 @@ def column_key(name: str) -> str:
     return "_".join(name.lower().split())
 
 
-def _find_header(readings: Iterable[Layout], wanted: set[str]) -> tuple[Sequence[str], Layout]:
+def _find_header(path: Path, readings: Iterable[Layout], wanted: set[str]) -> tuple[Sequence[str], Layout]:
     """The first row with all the wanted names, and the rows after it; failing that, the nearest thing to a header."""
     nearest: Sequence[str] = []
     best = (0, 0)
+    readings = iter(readings)
     for layout in readings:
         for _, row in islice(layout.rows, HEADER_WITHIN):
+            row = row[1:] if layout.spaces and row[:1] == ["#"] else row  # as NumPy writes a header
             names = {column_key(cell) for cell in row}
             if wanted <= names:
+                if layout.sheet and (other := _find_header(path, readings, wanted)[1].sheet):
+                    raise Refusal(
+                        f"{path}: the sheets `{layout.sheet}` and `{other}` both have these columns. Save each that "
+                        "counts as a file of its own."
+                    )
                 return row, layout
             # Any sentence falls into many words, so spaces only win with more of the wanted names.
             score = len(wanted & names), 0 if layout.spaces else sum(bool(cell.strip()) for cell in row)

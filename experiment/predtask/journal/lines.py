@@ -50,6 +50,7 @@ class SoundLines:
     sealed: bool  # there is a closing record, and all before it is as it was written
     edited: bool  # there is a closing record, and lines before it were taken out, added or moved
     damaged_line: int | None = None  # the first, unless it is the last: that is what a crash leaves
+    torn: bool = False  # the last line is incomplete
 
     @property
     def merit(self) -> tuple[bool, int, bool]:
@@ -68,7 +69,12 @@ def sound_lines(content: bytes) -> SoundLines:
     end = next((place for place, line in enumerate(sound) if line.startswith(b'{"type":"end"')), None)
     sealed = end is not None and _seals(sound[end], b"\n".join(sound[:end]) + b"\n")
     return SoundLines(
-        b"\n".join(sound), len(sound), sealed, end is not None and not sealed, None if sealed else damaged
+        b"\n".join(sound),
+        len(sound),
+        sealed,
+        end is not None and not sealed,
+        None if sealed else damaged,
+        not is_whole(closing),
     )
 
 

@@ -109,10 +109,12 @@ def read_journal(entry: Entry[PartLabel]) -> "Journal | None":
 
     def look_at(paths: Sequence[Path]) -> Path:
         for path in paths:
-            if not any(lines.sealed for lines in found.values()) and (path == entry.path or is_reachable(path)):
+            if not any(lines.sealed for lines in found.values()) and is_reachable(path):
                 lines = sound_lines(read_bytes(path, JOURNAL_LIMIT))
                 if path == entry.path or f'"id":"{entry.header.id}"'.encode() in lines.content[:200]:
                     found[path] = lines
+        if not found:
+            raise Refusal(f"{entry.path} can't be read. Check that nothing is moving or removing the data folder.")
         return max(found, key=lambda path: found[path].merit)
 
     best = look_at([entry.path, *entry.copies])
@@ -128,7 +130,7 @@ def read_journal(entry: Entry[PartLabel]) -> "Journal | None":
     if (line := found[best].damaged_line) is not None:
         raise _damage(best, line)
     spoilt = [path for path, lines in found.items() if path != best and (lines.damaged_line or lines.edited)]
-    return Journal(entry, setup, found[best], best, spoilt)
+    return Journal(entry, setup, found[best], best, [] if found[best].edited else spoilt)
 
 
 def _damage(path: Path, number: int) -> Refusal:

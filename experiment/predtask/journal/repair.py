@@ -12,26 +12,32 @@ from predtask.journal.reading import Journal
 from predtask.journal.table import shared_cells, table_columns
 
 
-def repair(journal: Journal) -> bool:
-    """Bring home what only a spare or a safety copy holds, and remove the spares. Says whether the file changed."""
+def repair(journal: Journal) -> list[Path]:
+    """Bring home what only a spare or a copy holds, and remove the spares. Gives the files that were mended."""
     entry, content = journal.entry, journal.lines.content + b"\n"
-    changed = journal.source != journal.path
-    if changed:
-        # First a copy under a name of its own, which no older folder can be copied over.
-        safety = copies.safety_copy(journal.path, entry.header.id, journal.lines.count)
-        write_new(safety.with_stem(f"{safety.stem}_{secrets.token_hex(2)}"), content)
-        if journal.path in journal.spoilt:  # what somebody edited is kept, though it no longer counts
-            kept = journal.path.parent / copies.FOLDER / f"{entry.header.id}_{secrets.token_hex(2)}.damaged"
-            write_new(kept, journal.path.read_bytes())
-        write_over(journal.path, content)
-        shared = shared_cells(entry.header.participant, entry.about, journal.setup.protocol)
-        rows = (shared | vars(trial) for trial in journal.trials)
-        write_over(journal.path.with_suffix(".tsv"), tsv.table(table_columns(entry.about), rows).encode())
+    shared = shared_cells(entry.header.participant, entry.about, journal.setup.protocol)
+    table = tsv.table(table_columns(entry.about), (shared | vars(trial) for trial in journal.trials)).encode()
+    mended = []
+    for path in (path for path in (journal.path, *entry.copies) if path.suffix == ".jsonl"):
+        held = path.read_bytes() if path.exists() else b""
+        if (lines := sound_lines(held)).merit < journal.lines.merit:
+            # First a copy under a name of its own, which no older folder can be copied over.
+            safety = copies.safety_copy(path, entry.header.id, journal.lines.count)
+            safety = safety.with_stem(f"{safety.stem}_{secrets.token_hex(2)}")
+            write_new(safety, content)
+            if lines.edited or lines.damaged_line:  # what somebody edited is kept, though it no longer counts
+                write_new(safety.with_suffix(".damaged"), held)
+            write_over(path, content)
+            mended.append(path)
+        beside = path.with_suffix(".tsv")
+        if beside.read_bytes().count(b"\n") < table.count(b"\n") if beside.exists() else not held:
+            write_over(beside, table)
+            mended.append(beside)
     for spare in spares_of(journal):
         with contextlib.suppress(OSError):
             if content.startswith(sound_lines(spare.read_bytes()).content):
                 spare.unlink()
-    return changed
+    return mended
 
 
 def spares_of(journal: Journal) -> list[Path]:

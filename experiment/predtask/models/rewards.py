@@ -1,7 +1,7 @@
 """Whether a series' rewards are what its stated SD and EV say. If not, a column was misread or pots were mixed."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,8 @@ class Mismatch(NamedTuple):
     mean_moves: bool = False  # neighbouring rewards do differ as the SD says
 
 
-def mismatches(subject: Subject) -> Iterator[Mismatch]:
+def mismatches(subject: Subject) -> list[Mismatch]:
+    found, spreads = [], []
     for rows in subject.slices:
         rewards, sd = subject["reward"][rows], subject["sd"][rows.start]
         evs = subject["ev"][rows] if "ev" in subject.columns else np.full(len(rewards), np.nan)
@@ -32,14 +33,25 @@ def mismatches(subject: Subject) -> Iterator[Mismatch]:
         if (n := len(deviations)) < FEWEST_REWARDS:
             continue
         offset, spread, where = deviations.mean(), deviations.std(ddof=1), f"run {subject['run'][rows.start]}"
-        below = chdtr(n - 1, (n - 1) * (spread / sd) ** 2)
-        if min(below, 1 - below) < CHANCE and not 1 / RATIO < spread / sd < RATIO:
+        spreads.append((spread / sd, n - 1))
+        if _is_far(spread / sd, n - 1):
+            # Rewards that wander lie nearer to their neighbours than independent ones do, by over two standard errors.
             step = np.median(np.abs(np.diff(deviations))) / MEDIAN_STEP
-            moves = not has_ev and step < min(spread / 2, sd * RATIO**2)
-            yield Mismatch(f"{where}: SD {sd:g} is stated, but the rewards have SD {spread:.1f}", bool(moves))
+            moves = not has_ev and step < min(spread * (1 - 2.2 / math.sqrt(n)), sd * RATIO**2)
+            found.append(Mismatch(f"{where}: SD {sd:g} is stated, but the rewards have SD {spread:.1f}", bool(moves)))
         if has_ev and abs(offset) > max(sd / 2, STANDARD_ERRORS * max(sd, spread) / math.sqrt(n)):
             ev = np.nanmean(evs)
-            yield Mismatch(f"{where}: EV {ev:g} is stated, but the rewards have mean {ev + offset:.1f}")
+            found.append(Mismatch(f"{where}: EV {ev:g} is stated, but the rewards have mean {ev + offset:.1f}"))
+    if spreads and not found:
+        ratios, freedom = np.transpose(spreads)
+        if _is_far(ratio := math.sqrt(np.average(ratios**2, weights=freedom)), freedom.sum()):
+            found.append(Mismatch(f"all runs: the rewards' SDs are {ratio:.1f} times what is stated"))
+    return found
+
+
+def _is_far(ratio: float, degrees_of_freedom: float) -> bool:
+    below = chdtr(degrees_of_freedom, degrees_of_freedom * ratio**2)
+    return bool(min(below, 1 - below) < CHANCE and not 1 / RATIO < ratio < RATIO)
 
 
 def remarks(subjects: Sequence[Subject]) -> list[str]:

@@ -15,12 +15,13 @@ from predtask.register.slots import check_slot_can_change, check_slot_is_free
 from predtask.tasks import TASKS
 
 
-def known_person(data: Path, label: str) -> Person:
+def known_person(data: Path, label: str, *, withdrawn_too: bool = False) -> Person:
     """The real participant with this ID, or failing that the rehearsed one."""
     everyone = everyone_so_far(data, only_strict_for=label)
     for rehearsal in (False, True):
         if (person := find_person(everyone, label, rehearsal=rehearsal)).entries:
-            check_not_withdrawn(person)
+            if not withdrawn_too:
+                check_not_withdrawn(person)
             return person
     for person in everyone:
         if label.lower() in map(str.lower, person.rival_ids):
@@ -52,13 +53,14 @@ def rename(
     """Give a person's records another ID. With `only`, just those that were made together with that journal."""
     if old.lower() == new.lower():
         raise Refusal("IDs that differ only in letter case are one person already. Give another new ID.")
-    known_person(data, old)  # a refusal must leave no lock behind
+    known_person(data, old, withdrawn_too=bool(only))  # a refusal must leave no lock behind
     with locked(data, old), locked(data, new):
-        person = known_person(data, old)
+        person = known_person(data, old, withdrawn_too=bool(only))
         target = find_person(everyone_so_far(data, only_strict_for=new), new, rehearsal=person.rehearsal)
         check_not_withdrawn(target)
         if only:
             person = _made_together(person, only)
+            check_not_withdrawn(person)
         if target.id != person.id:
             _check_mergeable(person, target)
             target.entries = sorted(target.entries + person.entries, key=lambda entry: entry.place_in_history)
@@ -77,7 +79,7 @@ def rename(
 
 
 def _made_together(person: Person, journal: Path) -> Person:
-    id_, groups = _entry_of(journal).header.id, linked_groups(person.entries)
+    id_, groups = _id_of(journal), linked_groups(person.entries)
     group = next((group for group in groups if any(entry.header.id == id_ for entry in group)), None)
     if group is None:
         raise Refusal(f"{journal} is not one of participant {person.id}'s journals. Correct --only.")
@@ -89,11 +91,14 @@ def _made_together(person: Person, journal: Path) -> Person:
     return Person(person.id, person.rehearsal, group)
 
 
-def _entry_of(journal: Path) -> Entry[Any]:
-    entry = open_entry(journal) if journal.is_file() else None
-    if entry is None or isinstance(entry.about, Note):
+def _id_of(journal: Path) -> str:
+    """From its name, since a message may have named a journal that is read from a copy."""
+    id_ = copies.id_in_name(journal)
+    if id_ is None and journal.is_file() and (entry := open_entry(journal)):
+        id_ = entry.header.id
+    if id_ is None:
         raise Refusal(f"{journal} is not a journal. Give one of the .jsonl files in a participant's folder.")
-    return entry
+    return id_
 
 
 def _move(entry: Entry[Any], target: Person, data: Path) -> None:
@@ -121,11 +126,16 @@ def _check_mergeable(person: Person, target: Person) -> None:
             )
 
 
-def set_aside(data: Path, journal: Path, *, undo: bool) -> Person:
-    id_ = _entry_of(journal).header.id
+def set_aside(data: Path, journal: Path, *, undo: bool) -> list[int]:
+    """Gives the trials that only this journal holds, which an analysis will lack."""
+    id_ = _id_of(journal)
     for person in everyone_so_far(data, only_strict_for=""):
-        if any(entry.header.id == id_ for entry in person.journals()):
+        for entry in (each for each in person.journals() if each.header.id == id_):
             check_not_withdrawn(person)
             person.add_note(data, SetAside(journal=id_, aside=not undo))
-            return person
-    raise Refusal(f"{journal} is not in {data}. Name its data folder with --data.")
+            with contextlib.suppress(Refusal):  # further journals overlap
+                runs = [run for run in person.attempts(entry.about.task) if run.id.run == entry.about.run]
+                own = {each.trial for run in runs if run.parts[0].entry.header.id == id_ for each in run.trials}
+                return sorted(own - {each.trial for run in runs if not run.replaced for each in run.trials})
+            return []
+    raise Refusal(f"{journal} is not a journal in {data}. Name its data folder with --data.")

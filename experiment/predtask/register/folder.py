@@ -1,15 +1,17 @@
 """Finding the journals and notes in data folders, however often and however badly they were copied together."""
 
+import contextlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from predtask.errors import Refusal, warn
 from predtask.journal import copies
-from predtask.journal.headers import PartLabel
+from predtask.journal.headers import Exclusion, PartLabel, Rename, SetAside, Withdrawal
 from predtask.journal.reading import Entry, Journal, open_entry, read_journal
+from predtask.journal.writer import journal_path
 
 WITHDRAWN = "withdrawn"
 
@@ -31,7 +33,7 @@ def person_folder(path: Path) -> Path | None:
     )
 
 
-def read_entries(paths: Iterable[Path], *, only_strict_for: str | None = None) -> tuple[list[Entry[Any]], set[str]]:
+def read_entries(paths: Sequence[Path], *, only_strict_for: str | None = None) -> tuple[list[Entry[Any]], set[str]]:
     """The records in these folders and journals, and the notes around them; and the IDs of those asked for.
 
     With `only_strict_for`, damage outside that person's folder is a warning: it must not cost their scanner hour.
@@ -54,11 +56,18 @@ def read_entries(paths: Iterable[Path], *, only_strict_for: str | None = None) -
         safety[copies.id_in_name(file)].append(file)
     notes = _visible(file for folder, pattern in around for file in folder.glob(pattern))
     found = _open_all([*asked, *notes], safety, only_strict_for)
-    return list(found.values()), {id_ for id_, entry in found.items() if asked.keys() & {entry.path, *entry.copies}}
+    wanted = {id_ for id_, entry in found.items() if asked.keys() & {entry.path, *entry.copies}}
+    for id_, files in safety.items():  # a copy that was cut short may have brought only these
+        within = any(file.is_relative_to(path) for file in files for path in paths)
+        if id_ and id_ not in found and within and (entry := _stand_in(files)):
+            home = entry.path.parents[1] / journal_path(Path(), entry.header, entry.about).name
+            found[id_] = replace(entry, path=home, copies=files)
+            wanted.add(id_)
+    return list(found.values()), wanted
 
 
 def _open_all(
-    files: list[Path], safety: dict[str | None, list[Path]], only_strict_for: str | None
+    files: list[Path], safety: Mapping[str | None, list[Path]], only_strict_for: str | None
 ) -> dict[str, Entry[Any]]:
     entries: dict[str, Entry[Any]] = {}
     twins: dict[str | None, list[Path]] = defaultdict(list)
@@ -69,7 +78,7 @@ def _open_all(
         except Refusal as cause:
             entry, refusal = None, cause
         if entry is None:
-            unreadable.append((file, refusal))
+            unreadable.append((file, refusal or _lost_decision(file)))
         elif entries.setdefault(entry.header.id, entry) is not entry:
             twins[entry.header.id].append(file)
     for file, refusal in unreadable:
@@ -77,23 +86,37 @@ def _open_all(
         id_ = copies.id_in_name(file)
         if id_ in entries:
             twins[id_].append(file)
-        elif id_ and (stand_in := next(filter(None, map(_open_quietly, safety[id_])), None)):
+        elif id_ and (stand_in := _stand_in(safety.get(id_, []))):
             entries[id_] = replace(stand_in, path=file)
         elif refusal is None:
-            if not file.stat().st_size or file.read_bytes().endswith(b"\0"):
-                warn(f"{file} is empty or half copied. Copy it again from the computer that made it, or remove it.")
+            warn(half_copied(file))
         elif only_strict_for is None or f"sub-{only_strict_for}".lower() in (part.lower() for part in file.parts):
             raise refusal
         else:
             warn(str(refusal))
-    return {id_: replace(entry, copies=[*twins[id_], *safety[id_]]) for id_, entry in entries.items()}
+    return {id_: replace(entry, copies=[*twins[id_], *safety.get(id_, [])]) for id_, entry in entries.items()}
 
 
-def _open_quietly(file: Path) -> Entry[Any] | None:
-    try:
-        return open_entry(file)
-    except Refusal:
-        return None
+def half_copied(file: Path) -> str:
+    return f"{file} is half copied or was edited. Copy it again from the computer that made it, or else remove it."
+
+
+def _lost_decision(file: Path) -> Refusal | None:
+    """Without one of these notes, an analysis would take in the wrong people."""
+    decides = file.name.partition("_")[0] in (kind.note for kind in (Exclusion, Rename, SetAside, Withdrawal))
+    return Refusal(f"{half_copied(file)[:-1]} and give the command that made it again.") if decides else None
+
+
+def _stand_in(safety_copies: Iterable[Path]) -> Entry[Any] | None:
+    for file in safety_copies:
+        with contextlib.suppress(Refusal):
+            if (
+                (entry := open_entry(file))
+                and isinstance(entry.about, PartLabel)
+                and entry.header.id == copies.id_in_name(file)
+            ):
+                return entry
+    return None
 
 
 def journal_at(path: Path) -> Journal:

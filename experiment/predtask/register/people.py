@@ -20,7 +20,7 @@ from predtask.register.person import Person, newest
 
 def find_everyone(paths: Iterable[Path], *, only_strict_for: str | None = None) -> list[Person]:
     """Everyone with records in these folders or journals, those who withdrew included."""
-    entries, asked = read_entries(paths, only_strict_for=only_strict_for)
+    entries, asked = read_entries(list(paths), only_strict_for=only_strict_for)
     people: dict[tuple[str, bool], Person] = {}
     for group in linked_groups(entries):
         label, rehearsal = _present_id(group), group[0].header.rehearsal
@@ -38,11 +38,19 @@ def without_withdrawn(everyone: Iterable[Person]) -> list[Person]:
     for person in everyone:
         if not person.withdrawn:
             people.append(person)
-        elif back := [entry for entry in person.entries if not isinstance(entry.about, Withdrawal)]:
+            continue
+        for group in linked_groups(person.entries):
+            back = [entry for entry in group if not isinstance(entry.about, Withdrawal)]
+            if not back:
+                continue
+            remedy = f"`predtask withdraw {person.id}` here and on the other computers."
+            if len(back) == len(group):  # the withdrawal knew nothing of them
+                remedy = (
+                    f"`predtask rename {person.id} NEW --only JOURNAL` if they are somebody else's, and else {remedy}"
+                )
             warn(
-                f"Participant {person.id} has withdrawn, but a copy has brought back {count(len(back), 'record')}, "
-                f"such as {back[0].path}. They are left out. Run `predtask withdraw {person.id}` here and on the other "
-                "computers."
+                f"Participant {person.id} has withdrawn, but a copy has brought {count(len(back), 'record')} under "
+                f"that ID, such as {back[0].path}. They are left out. Run {remedy}"
             )
     return people
 

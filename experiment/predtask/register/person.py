@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 from predtask.errors import Refusal, warn
 from predtask.journal import headers
-from predtask.journal.disk import write_new
+from predtask.journal.disk import write_over
 from predtask.journal.headers import Header, Note, PartLabel, PersonalDetails
 from predtask.journal.lines import header_line
 from predtask.journal.reading import Entry, Journal, read_journal
-from predtask.register.folder import WITHDRAWN
+from predtask.register.folder import WITHDRAWN, half_copied
 from predtask.register.runs import Gap, Run, check_no_overlap
 from predtask.study import create_data_folder
 from predtask.tasks import TASKS
@@ -89,7 +89,7 @@ class Person:
         for name in DETAILS:
             if len(values := self._detail(name)) > 1:
                 both = " and ".join(map(str, values))
-                yield f"has {name} {both}. Settle it with `predtask details {self.id} --{name}`"
+                yield f"has {name} {both}. Settle it with `predtask details {self.id} --{name} VALUE`"
 
     def founding_journal(self) -> Journal | None:
         """The journal that fixes the protocol: the first in which something happened.
@@ -127,14 +127,22 @@ class Person:
         aside = self._set_aside()
         grouped: dict[tuple[str, int, int, str], list[Journal]] = defaultdict(list)
         for entry in self.journals(task):
-            if (journal := read_journal(entry)) and not journal.false_start:
+            journal = read_journal(entry)
+            if journal is None or (journal.false_start and journal.lines.torn):
+                warn(half_copied(entry.path))
+            elif not journal.false_start:
                 _tell_of_edits(journal)
                 apart = entry.header.id if entry.header.id in aside else ""
                 grouped[journal.id.session or "", journal.id.run, journal.id.attempt, apart].append(journal)
         counting = {key[:2]: key for key in sorted(grouped) if not key[3]}
         runs = []
         for key, parts in sorted(grouped.items()):
-            parts.sort(key=lambda part: part.id.part)
+            # Where only its safety copy is left of one of two rivals, somebody has moved that journal away.
+            kept = {part.id.part for part in parts if part.path.exists()}
+            parts = sorted(
+                (part for part in parts if part.path.exists() or part.id.part not in kept),
+                key=lambda part: part.id.part,
+            )
             runs.append(Run(parts, replaced=key not in counting.values()))
             if not runs[-1].replaced:
                 check_no_overlap(parts)
@@ -159,6 +167,11 @@ class Person:
         return {id_ for entry in self.entries for id_ in (entry.header.id, *entry.links)}
 
     @property
+    def absent(self) -> int:
+        """How many of their records others mention, but this folder lacks."""
+        return len(self.record_ids) - len(self.entries)
+
+    @property
     def key(self) -> str:
         """One of `record_ids`. Unlike their ID, it outlasts a rename and belongs to no other study."""
         return self.entries[0].header.id
@@ -171,7 +184,7 @@ class Person:
         folder = data / WITHDRAWN if isinstance(note, headers.Withdrawal) else self.folder(data) / "notes"
         path = folder / f"{note.note}_{header.id}.jsonl"
         create_data_folder(data)
-        write_new(path, header_line(header, note))
+        write_over(path, header_line(header, note))
         self.entries.append(Entry(path, header, note, self.id))
 
 

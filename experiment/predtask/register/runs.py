@@ -51,9 +51,7 @@ class Run:
         if absent := sorted({*range(1, last.next_trial), *shown} - {trial.trial for trial in self.trials}):
             holder = next((part for part in reversed(self.parts) if part.setup.first_trial <= absent[0]), None)
             if holder is None:
-                where = (
-                    "An earlier part's journal is missing. Give it too, or copy it from the computer that recorded it."
-                )
+                where = "An earlier part's journal is missing, or was set aside. Give it too, or copy it here."
             elif holder.next_trial > absent[0] or holder.ending:
                 where = f"Lines are missing from {holder.path}. Restore it from a backup."
             else:
@@ -63,7 +61,7 @@ class Run:
         text = f"Here, {name} ends after {last.next_trial - 1} of {self.length} trials"
         if last.is_cut_short:
             yield Gap("its end is elsewhere", f"{text}, but more was recorded. {_the_rest(last)}")
-        elif last.ending is None and not self.done and not last.was_recorded_here:
+        elif last.ending is None and not self.done and (last.lines.torn or not last.was_recorded_here):
             cause = "predtask was killed then, or this copy is short."
             yield Gap("its end may be elsewhere", f"{text}, with no closing record: {cause} {_the_rest(last)}", False)
 

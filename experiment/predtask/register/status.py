@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from predtask.errors import Refusal
+from predtask.errors import Refusal, count
 from predtask.files.tsv import Row
 from predtask.journal.headers import Comprehension, SlotCorrection
 from predtask.register.person import DETAILS, Person
@@ -66,7 +66,9 @@ def _person_flags(progress: Progress, holders: dict[int, list[str]]) -> Iterator
         yield f"shares its slot with {', '.join(label for label in sharing if label != person.id)}"
     for corrected in person.stated(SlotCorrection, lambda note: note.slot):
         if corrected != slot:
-            yield f"slot {corrected}, given on another computer, doesn't hold"
+            yield f"slot {corrected} was noted too, but doesn't hold"
     if len(shown := progress.payments_shown()) > 1:
         yield f"two computers drew a payment: {' and '.join(draw.total for draw in shown)}"
+    if person.absent:
+        yield f"{count(person.absent, 'record')} from elsewhere not yet copied here"
     yield from person.disputes()

@@ -7,14 +7,16 @@ from pathlib import Path
 
 from predtask.errors import Refusal
 from predtask.files.ledger import ledgers
+from predtask.files.sheets import read_sheet
 from predtask.journal import copies
 from predtask.journal.headers import Withdrawal
 from predtask.journal.reading import open_entry, read_journal
 from predtask.journal.repair import spares_of
 from predtask.register.folder import WITHDRAWN
 from predtask.register.locks import locked, remove_idle_lock
-from predtask.register.people import everyone_so_far
+from predtask.register.people import everyone_so_far, linked_groups
 from predtask.register.person import Person
+from predtask.tasks import TASKS
 
 
 @dataclass(frozen=True)
@@ -23,15 +25,16 @@ class Holdings:
 
     records: Sequence[tuple[Path, Person]]  # each data folder that knows them
     files: Sequence[Path]
-    uncertain: Sequence[Path]  # spares under their ID that may belong to another study
+    uncertain: Sequence[Path]  # spares, fits and exports under their ID that may be of another study
 
 
-def find_holdings(label: str, folders: Sequence[Path], spare_folders: Sequence[Path]) -> Holdings:
+def find_holdings(label: str, folders: Sequence[Path], spare_folders: Sequence[Path], study: Path) -> Holdings:
     records = []
     files: list[Path] = []
     for data in folders:
         everyone = everyone_so_far(data, only_strict_for="")
         for person in (person for person in everyone if person.id.lower() == label.lower()):
+            _check_one_person(person)
             records.append((data, person))
             files += _in_data_folder(data, person, [other for other in everyone if other.id.lower() != label.lower()])
             files += _named_spares(person)
@@ -46,7 +49,28 @@ def find_holdings(label: str, folders: Sequence[Path], spare_folders: Sequence[P
             elif entry and entry.participant.lower() in names:
                 uncertain.append(spare)
     files += [file for ledger in ledgers() for file in ledger.files_of(ids)]
+    listed = {path for file in files for path in (file.resolve(), *file.resolve().parents)}
+    outputs = _outputs_naming(study, names) if records else ()
+    uncertain += [path for path in outputs if path.resolve() not in listed]
     return Holdings(records, list({file.absolute(): file for file in files}.values()), uncertain)
+
+
+def _check_one_person(person: Person) -> None:
+    """Two computers can give one ID to two people, and only one of them has withdrawn."""
+    if person.withdrawn or len(linked_groups(person.entries)) == 1:
+        return
+    for task in TASKS:
+        person.attempts(task)  # refuses, with the remedy, if two journals have the same run
+
+
+def _outputs_naming(study: Path, names: set[str]) -> Iterator[Path]:
+    """In the study folder, where the ledger may not know them: they were moved, or made from tables."""
+    for depth in ("*", "*/*", "*/*/*"):
+        yield from (path for path in study.glob(f"{depth}/sub-*") if path.is_dir() and path.name[4:].lower() in names)
+        for fits in study.glob(f"{depth}/fits.tsv"):
+            with contextlib.suppress(Refusal):
+                if not names.isdisjoint(map(str.lower, read_sheet(fits, ["participant"]).columns["participant"])):
+                    yield fits.parent
 
 
 def _in_data_folder(data: Path, person: Person, others: Sequence[Person]) -> Iterator[Path]:

@@ -5,11 +5,12 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any
 
-from predtask.journal.reading import Journal
+from predtask.journal.reading import Journal, not_ours
 from predtask.journal.records import Connection, EarlyPulse, Focus, Link, Pulse, Setup
 from predtask.scan.pulses import JITTER, PulseAccount, PulseAligner
 
 SILENT_VOLUMES = 5
+MOST_VOLUMES = 200_000  # twice what a protocol allows
 
 
 def link_kind(setup: Setup[Any]) -> type[Connection]:
@@ -22,6 +23,8 @@ class Scan:
         self._journal, self._setup = journal, journal.setup
         self.exists = journal.setup.volumes is not None and journal.zero is not None
         self._times = [journal.since_zero(pulse) for pulse in journal.of(Pulse)] if self.exists else []
+        if max(map(abs, self._times), default=0) > MOST_VOLUMES * journal.setup.tr:
+            raise not_ours(journal.source, "`time`")
 
     @cached_property
     def account(self) -> PulseAccount:

@@ -1,33 +1,24 @@
-"""Whose a table's rows are, and of which session and run. Several people must never pass for one."""
+"""Whose a table's rows are, and of which session and run."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from predtask.errors import Refusal, listed
 from predtask.files.sheets import MISSING, NUMBER, Sheet
 from predtask.trials.rows import Label
 
-# What programs and labs call the participant's column, the surest first.
-PERSON_COLUMNS = (
-    re.compile(
+_NUMBERED = r"[_.-]?(number|num|nr|no|n)"
+# What programs and labs call our columns.
+USUAL_NAMES = {
+    "participant": re.compile(
         r"(participant|subject|subj|sub|sbj|ppt|pp|vp|vpn|proband|person|patient|worker|user|animal)"
-        r"[_.-]?(id|nr|no|num|number|code|name|label|idx)?"
+        rf"({_NUMBERED}|[_.-]?(id|idx|code|name|label|private_id|public_id))?|prolific[_.]?p?id|pid|sid|run_id"
     ),
-    re.compile(r"prolific[_.]?p?id|pid|sid|run_id"),
-)
-# Names that say that a column varies within a person.
-WITHIN_PERSON = re.compile(
-    r"block|trial|run|sess|phase|stage|cond|task|screen|type|round|game|level|part$|half|time|onset|proced|list|loop|\.|"
-    r"^(sd|ev|pot|start|reward|prediction|choice)$|mean|mu|sigma|noise|state|true|prob|value|cue|stim|context|"
-    r"vol|hazard|drift|arm|colou?r"
-)
-FEWEST_ROWS = 5  # of a person, on average; with fewer, the column counts something else
-ONE_PERSON = "`--column participant=none`"
+    **{name: re.compile(name + _NUMBERED) for name in ("session", "run", "trial")},
+}
 
 
 class RowKey(NamedTuple):
@@ -36,59 +27,35 @@ class RowKey(NamedTuple):
     run: Label | None
 
 
-def with_participants(sheet: Sheet) -> Sheet:
-    """With a column `participant`, if one of the usual names stands for it. An empty column is none."""
-    columns = dict(sheet.columns)
+def with_usual_names(sheet: Sheet, ignored: Collection[str] = ()) -> Sheet:
+    """With our name for each column that has a usual one instead. An empty `participant` is no column."""
+    columns, titles = dict(sheet.columns), dict(sheet.titles)
     if "participant" in columns and set(columns["participant"]) <= {"", "n/a"}:
         del columns["participant"]
-    names = [name for pattern in PERSON_COLUMNS for name in columns if pattern.fullmatch(name)]
-    distinct = {name: len({cell for cell in columns[name] if cell.lower() not in MISSING}) for name in names}
-    usable = [name for name in names if 0 < distinct[name] <= max(1, len(sheet) / 2)]
-    name = max(usable, key=distinct.__getitem__, default=None)
-    if "participant" in columns or name is None or (distinct[name] == 1 and label_in_path(sheet.path)):
-        return replace(sheet, columns=columns)
-    return replace(
-        sheet,
-        columns=columns | {"participant": columns[name]},
-        titles=sheet.titles | {"participant": sheet.titles[name]},
-    )
+    for ours, pattern in USUAL_NAMES.items():
+        distinct = {name: len(values_in(cells)) for name, cells in columns.items() if pattern.fullmatch(name)}
+        if ours == "participant":  # one for each row counts rows, and a constant says less than a `sub-` label
+            fewest = 2 if label_in_path(sheet.path) else 1
+            distinct = {name: n for name, n in distinct.items() if fewest <= n <= max(1, len(sheet) / 2)}
+        if ours not in (*columns, *ignored) and any(distinct.values()):
+            name = max(distinct, key=distinct.__getitem__)
+            columns[ours], titles[ours] = columns[name], titles[name]
+    return replace(sheet, columns=columns, titles=titles)
 
 
-def check_one_person(sheet: Sheet, *, joined: bool) -> None:
-    """For a table that names nobody. `joined` says that its header comes again further down."""
-    for name, cells in sheet.columns.items():
-        if WITHIN_PERSON.search(name) or not 1 < len(values := list(dict.fromkeys(cells))) <= len(cells) / FEWEST_ROWS:
-            continue
-        in_blocks = sum(1 for _ in groupby(cells)) == len(values) and min(Counter(cells).values()) >= FEWEST_ROWS
-        if name == "id" or (in_blocks and not label_in_path(sheet.path) and not _follows_runs(sheet, cells)):
-            title = sheet.titles[name]
-            raise Refusal(
-                f"{sheet.path} has no column `participant`, and `{title}` "
-                f"({listed([value[:20] for value in values], 4)}) may tell people apart. "
-                f'If it does, add --column "participant={title}"; if the table is one person\'s, {ONE_PERSON}.'
-            )
-    if joined and not label_in_path(sheet.path):
-        raise Refusal(
-            f"{sheet.path} has its header more than once, so it may be several people's files joined together. "
-            f"Give the files themselves, or add a column `participant`; if it is one person's, add {ONE_PERSON}."
-        )
-
-
-def _follows_runs(sheet: Sheet, cells: Sequence[str]) -> bool:
-    """Whether the column only says again which session, run or pot it is."""
-    keys = [sheet.columns[name] for name in ("session", "run", "pot", "sd", "ev") if name in sheet.columns]
-    return bool(keys) and len(set(zip(*keys, strict=True))) == len(set(zip(*keys, cells, strict=True)))
+def values_in(cells: Sequence[str]) -> list[str]:
+    return [cell for cell in dict.fromkeys(cells) if cell.lower() not in MISSING]
 
 
 def label_in_path(path: Path) -> str | None:
     """From `sub-` in the file's name or in a folder's. A label of letters alone goes on: `sub-ctl_01` isn't `ctl`."""
-    for name in (path.stem, *(folder.name for folder in path.absolute().parents[:3])):
+    for name in (path.stem, *(each.name for each in path.absolute().parents[:3] if re.search("[0-9]", each.name))):
         if found := re.search(r"(?:^|[_\W])sub-([A-Za-z]+[-_.][0-9]+|[A-Za-z0-9]+)", name):
             return found[1]
     return None
 
 
-def names_for(paths: Collection[Path]) -> dict[Path, str]:
+def names_for(paths: Collection[Path], *, labels: bool = True) -> dict[Path, str]:
     """Who each table is about if it doesn't say. Files of one name in different folders are different people."""
     same_name = defaultdict(list)
     for path in paths:
@@ -102,7 +69,9 @@ def names_for(paths: Collection[Path]) -> dict[Path, str]:
         ):
             depth += 1
         twin = any(other.parent == path.absolute().parent for other in others)
-        names[path] = label_in_path(path) or "/".join([*parts[-depth:-1], path.name if twin else path.stem])
+        names[path] = (label_in_path(path) if labels else None) or "/".join(
+            [*parts[-depth:-1], path.name if twin else path.stem]
+        )
     return names
 
 

@@ -39,6 +39,16 @@ class Reading:
     where: Mapping[str, str] = field(default_factory=dict)  # a column, and the values of the rows to keep
     empty_rows: Literal["missed", "skip"] | None = None
     arms: Sequence[str] = ()  # a table's names for the arms, in order
+    missing: Sequence[str] = ()  # answers that stand for a miss
+    trust_ids: bool = False
     scale: float | None = None
     kind: Kind | None = None
     allow_incomplete: bool = False
+
+    @property
+    def ignored(self) -> set[str]:
+        return {ours for ours, theirs in self.renames.items() if theirs.lower() == "none"}
+
+    @property
+    def ids_are_settled(self) -> bool:
+        return self.trust_ids or "participant" in self.renames

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from predtask.errors import Refusal, count, listed, suggest
+from predtask.errors import Refusal, count, listed, suggest, typed
 from predtask.files.sheets import MISSING, NUMBER, Sheet, column_key, unwrapped
 from predtask.trials.rows import Reading
 
@@ -19,9 +19,10 @@ SCREEN = re.compile(
 )
 LOOP_COUNTER = re.compile(r".+\.this(n|trialn|repn)")  # PsychoPy Builder's
 MISS = re.compile(
-    r"miss|time[ _-]?(d[ _-]?)?out|slow|(?<![a-z])late|no[ _-]?(resp|answer|choice)|omi(t|ssion)", re.IGNORECASE
+    r"miss|time[ _-]?(d[ _-]?)?out|slow|(?<![a-z])late|no[ _-]?(resp|answer|choice)|omi(t|ssion)|invalid|abort",
+    re.IGNORECASE,
 )
-PRACTICE = re.compile(r"(is[_.]?)?prac|warm[ _-]?up", re.IGNORECASE)
+PRACTICE = re.compile(r"(.*[ _.-])?(is)?(prac|warm[ _-]?up)", re.IGNORECASE)
 MOST_SCREENS = 20
 SUSPICIOUS_SHARE = 0.4  # of rows that are empty; a screen before each trial gives 0.5
 
@@ -43,6 +44,7 @@ class Screens:
             "repeated headers", (row for row, cell in enumerate(self.sheet.columns[self._answer]) if cell == title)
         )
         self.keep_chosen()
+        self._blank_misses()
         if not self._reading.where:
             self._skip("practice", self._practice())
         self._join_split_trials()
@@ -64,6 +66,16 @@ class Screens:
                 known = listed(list(dict.fromkeys(cells)))
                 raise Refusal(f"--where: no row of {self.sheet.path} has `{title}` = {values}. It has: {known}.")
             self._skip("--where", (row for row, cell in enumerate(cells) if cell.lower() not in wanted))
+
+    def _blank_misses(self) -> None:
+        """A program that has a code for a miss logs some reward too, which nobody saw."""
+        codes, columns = {code.lower() for code in self._reading.missing}, self.sheet.columns
+        missed = [cell.lower() in codes or cell.removesuffix(".0") in codes for cell in columns[self._answer]]
+        blank = {
+            name: ["" if miss else cell for miss, cell in zip(missed, columns[name], strict=True)]
+            for name in (self._answer, self._reward)
+        }
+        self.sheet = replace(self.sheet, columns=columns | blank)
 
     def _skip(self, reason: str, rows: Iterable[int]) -> None:
         if gone := set(rows):
@@ -94,10 +106,12 @@ class Screens:
         for name, cells in sheet.columns.items():
             if PRACTICE.match(name) and LOOP_COUNTER.fullmatch(name):
                 rows |= {row for row, filled in enumerate(sheet.filled(name)) if filled}
-            elif re.fullmatch(r"(is[_.]?)?practi[cs]e", name):
+            elif re.fullmatch(r"(is[_.]?)?practi[cs]e(_?(mode|trial|block))?", name):
                 rows |= {row for row, cell in enumerate(cells) if is_yes(cell)}
             elif SCREEN.fullmatch(name) or re.fullmatch(r"(block|run|condition)([_.]?(name|type))?", name):
                 rows |= {row for row, cell in enumerate(cells) if PRACTICE.match(cell)}
+            elif not {"practice", "practise"}.isdisjoint(map(str.lower, set(cells))) and _is_category(cells):
+                rows |= {row for row, cell in enumerate(cells) if cell.lower() in ("practice", "practise")}
         answered = {row for row, filled in enumerate(sheet.filled(self._answer)) if filled}
         return rows if answered - rows else set()
 
@@ -163,7 +177,8 @@ class Screens:
                     row,
                     f"`{title}` is {screen[:40]!r}, which never has both an answer and a reward. If such rows "
                     "aren't trials, add "
-                    f'--where "{title}={values}"; if they are, --where "{title}={values},{screen}".',
+                    f"`--where {typed(f'{title}={values}')}`; if they are, `--where "
+                    f"{typed(f'{title}={values},{screen}')}`.",
                 )
             if not ((new_answer or new_reward) and self._context and self._is_stated(row)):
                 yield row
@@ -207,6 +222,7 @@ class Screens:
         if self._reading.empty_rows or self._reading.where or self._context or not empty:
             return
         ask = "If they are missed trials, add `--empty-rows missed`; if they aren't trials, `--empty-rows skip`"
+        ask += "; if they are some of each, name the trials' rows with `--where COLUMN=VALUE,VALUE`"
         for name, cells in sheet.columns.items():
             usual = {cells[row] for row in complete}
             odd = [
@@ -221,11 +237,7 @@ class Screens:
                 and not MISS.search(name)
             ):
                 title = sheet.titles[name]
-                raise sheet.refusal(
-                    odd[0],
-                    f"`{title}` is {cells[odd[0]][:40]!r} only on rows with no answer. {ask}; "
-                    f'for a mixture, name the values of the trials with --where "{title}=VALUE,VALUE".',
-                )
+                raise sheet.refusal(odd[0], f"`{title}` is {cells[odd[0]][:40]!r} only on rows with no answer. {ask}.")
         if (
             len(empty) > SUSPICIOUS_SHARE * len(sheet)
             and "trial" not in sheet.columns

@@ -19,7 +19,8 @@ from predtask.study import Study
 from predtask.tasks.base import Task
 from predtask.trials.choice import Candidate, choose
 from predtask.trials.cohort import Cohort, find_cohort
-from predtask.trials.labels import ONE_PERSON, names_for
+from predtask.trials.labels import names_for
+from predtask.trials.pooling import check_files
 from predtask.trials.rows import Reading, RunTrials
 from predtask.trials.sources import file_sheet, frame_sheet, sort_paths
 from predtask.trials.tables import TableReader
@@ -76,18 +77,26 @@ def select(
     if not isinstance(sources, Sequence):
         _add_tables(selection, [(frame_sheet(sources, required, reading), "trials")], study, reading)
     elif (paths := sort_paths(sources, task.name))[0]:
-        if reading.where or reading.arms or reading.empty_rows:
+        if reading.where or reading.arms or reading.empty_rows or reading.missing:
             raise Refusal(
-                f"--where, --empty-rows and --arms are for tables, but {paths[0][0]} has journals. Leave them out."
+                f"--where, --empty-rows, --missing and --arms are for tables, but {paths[0][0]} has journals. Leave "
+                "them out."
             )
         cohort = find_cohort(paths[0], [task.name], reading.kind, allow_incomplete=reading.allow_incomplete)
         selection = select_recorded(cohort, task, reading.scale)
     else:
-        sheets = ((file_sheet(path, required, reading), name) for path, name in names_for(paths[1]).items())
+        sheets = (
+            (file_sheet(path, required, reading), name)
+            for path, name in names_for(paths[1], labels="participant" not in reading.ignored).items()
+        )
         _add_tables(selection, sheets, study, reading)
     if not selection.subjects:
-        places = ", ".join(map(str, sources[:3])) if isinstance(sources, Sequence) else "The DataFrame"
-        nothing = f"{places} holds no {task.name} trials to fit. Give a folder of journals, or tables."
+        places = (
+            (", ".join(map(str, sources[:3])) or "The list of paths")
+            if isinstance(sources, Sequence)
+            else "The DataFrame"
+        )
+        nothing = f"{places} holds no {task.name} trials to fit. Give a data folder, or name tables as in logs/*.csv."
         raise Refusal(" ".join([nothing, *selection.notes]))
     selection.notes += selection.family.remarks(selection.subjects)
     return selection
@@ -154,13 +163,9 @@ def _add_tables(selection: Selection, sheets: Iterable[tuple[Sheet, str]], study
     reader = TableReader(
         selection.task, selection.family, load_protocol(study.conditions).constants, reading, selection.skipped
     )
-    found: list[RunTrials] = []
-    borrowed: dict[tuple[str, Any, Any], str] = {}
-    for sheet, nameless in sheets:
-        for run in reader.runs(sheet, nameless):
-            found.append(run)
-            if run.borrowed_id:
-                _check_id_is_no_default(run, borrowed)
+    found = [run for sheet, nameless in sheets for run in reader.runs(sheet, nameless)]
+    if not reading.ids_are_settled:
+        check_files(found)
     choice = choose((Candidate(run.participant, run.kind, run.excluded) for run in found), reading.kind)
     selection.kind = choice.kind
     selection.notes += choice.notes
@@ -170,16 +175,6 @@ def _add_tables(selection: Selection, sheets: Iterable[tuple[Sheet, str]], study
             by_person[run.participant.lower()].append(run)
     for runs in sorted(by_person.values(), key=lambda runs: natural(runs[0].participant)):
         selection.subjects.append(_subject(selection.family, list(_once_each(selection, runs)), reading.scale))
-
-
-def _check_id_is_no_default(run: RunTrials, seen: dict[tuple[str, Any, Any], str]) -> None:
-    """An ID that we took from a column of another name may be one that nobody changed, such as E-Prime's 1."""
-    other = seen.setdefault((run.participant.lower(), run.session, run.run), run.source)
-    if other != run.source:
-        raise Refusal(
-            f"{other} and {run.source} both name participant {run.participant}. If they are one person's runs, name "
-            f"that column with `--column participant=NAME`; if each file is another person's, add {ONE_PERSON}."
-        )
 
 
 def _once_each(selection: Selection, runs: Sequence[RunTrials]) -> Iterator[RunTrials]:

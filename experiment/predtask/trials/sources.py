@@ -56,7 +56,7 @@ def _task_in(path: Path) -> str | None:
 
 
 def _renames(reading: Reading) -> dict[str, str]:
-    return {ours: theirs for ours, theirs in reading.renames.items() if theirs.lower() != "none"}
+    return {ours: theirs for ours, theirs in reading.renames.items() if ours not in reading.ignored}
 
 
 def file_sheet(path: Path, required: Sequence[str], reading: Reading) -> Sheet:

@@ -13,7 +13,8 @@ from predtask.files.sheets import MISSING, Sheet, unwrapped
 from predtask.journal.identity import Kind
 from predtask.models.base import Columns, Family
 from predtask.tasks.base import Task
-from predtask.trials.labels import check_one_person, row_keys, with_participants
+from predtask.trials.labels import row_keys, with_usual_names
+from predtask.trials.pooling import check_table
 from predtask.trials.rows import Reading, RunTrials
 from predtask.trials.screens import Screens, is_yes
 
@@ -29,11 +30,9 @@ class TableReader:
     skipped: Counter[str] = field(default_factory=Counter)  # rows, by the reason
 
     def runs(self, sheet: Sheet, nameless: str) -> Iterator[RunTrials]:
-        ignored = {ours for ours, theirs in self.reading.renames.items() if theirs.lower() == "none"}
-        sheet = replace(sheet, columns={name: cells for name, cells in sheet.columns.items() if name not in ignored})
-        unnamed = "participant" not in sheet.columns
-        ours = "rehearsal" in sheet.columns or "task_run" in sheet.columns
-        sheet = self._own_trials(sheet) if ours else self._others_trials(sheet, one_person="participant" in ignored)
+        kept = {name: cells for name, cells in sheet.columns.items() if name not in self.reading.ignored}
+        ours, unnamed = "rehearsal" in kept or "task_run" in kept, "participant" not in kept
+        sheet = (self._own_trials if ours else self._others_trials)(replace(sheet, columns=kept))
         if not len(sheet):
             return
         kinds = _kinds(sheet) if ours else ["scanned"] * len(sheet)
@@ -101,7 +100,7 @@ class TableReader:
             sheet = self._keep(sheet, "replaced attempts", [not is_yes(cell) for cell in sheet.columns["replaced"]])
         return sheet
 
-    def _others_trials(self, sheet: Sheet, *, one_person: bool) -> Sheet:
+    def _others_trials(self, sheet: Sheet) -> Sheet:
         if {"model", self.family.latents[0]} <= sheet.columns.keys():
             # latents.tsv has each trial once for each model.
             first: dict[str, str] = {}
@@ -109,12 +108,10 @@ class TableReader:
             sheet = self._keep(
                 sheet, "further models", [first.setdefault(person, model) == model for person, model in pairs]
             )
-        headers = self.skipped["repeated headers"]
-        sheet = Screens(
-            sheet if one_person else with_participants(sheet), self.family.required, self.reading, self.skipped
-        ).trials()
-        if not one_person and "participant" not in sheet.columns:
-            check_one_person(sheet, joined=self.skipped["repeated headers"] > headers)
+        headers, whole = self.skipped["repeated headers"], with_usual_names(sheet, self.reading.ignored)
+        sheet = Screens(whole, self.family.required, self.reading, self.skipped).trials()
+        if not self.reading.ids_are_settled:
+            check_table(whole, sheet, joined=self.skipped["repeated headers"] > headers)
         return sheet
 
     def _keep(self, sheet: Sheet, reason: str, keep: Sequence[bool]) -> Sheet:
@@ -175,7 +172,8 @@ def _check_series(sheet: Sheet, rows: list[int], columns: Columns, series: Seque
     alike = defaultdict(list)
     for pot in sizes:
         alike[traits[pot]].append(pot)
-    for pot in (pot for pot, size in sizes.items() if size == 1 and opening[pot] < len(rows) - 1):
+    # With no EV to tell, the last row may just as well be a new pot's first.
+    for pot in (pot for pot, size in sizes.items() if size == 1 and ("ev" in columns or opening[pot] < len(rows) - 1)):
         if twin := next((other for other in alike[traits[pot]] if other != pot), None):
             raise sheet.refusal(
                 rows[opening[pot]],

@@ -18,6 +18,8 @@ class Changes:
 
     def marks(self, progress: Progress, steps: Sequence[Step], *, under_way: bool) -> list[StepMark]:
         """Checked, but not yet written. `under_way` says that the visit has more to do here without them."""
+        for step in set(_named(self.skips, steps)).intersection(_named(self.repeats, steps)):
+            raise Refusal(f"{step.name} can't be both skipped and repeated. Leave out one of the two.")
         skipped = [step for step in _named(self.skips, steps) if progress.state(step) in OPEN]
         carried_on = self.begun_before(progress, steps) if under_way else []
         repeated = [step for step in _named(self.repeats, steps) if step not in carried_on]
@@ -47,5 +49,5 @@ class Changes:
 def _named(names: Sequence[str], steps: Sequence[Step]) -> Iterator[Step]:
     for name in names:
         if not any(step.is_called(name) for step in steps):
-            raise Refusal(f"A visit has no step `{name}`. {suggest(name, [step.name for step in steps])}")
+            raise Refusal(f"This protocol's visit has no step `{name}`. {suggest(name, [step.name for step in steps])}")
     return (step for step in steps if any(map(step.is_called, names)))
