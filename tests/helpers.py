@@ -290,6 +290,14 @@ def record_run(
     return journal_at(save(Path(folder), person.new_header(), about, setup, records))
 
 
+def troubled_participant():
+    """Three runs in four acquisitions, with a miss, and a crash between an answer and its outcome."""
+    record_run("data", goals=[40, None, *range(30, 70)])
+    record_run("data", run=2, stop_after={"type": "onset", "trial": 20, "phase": "delay"})
+    record_run("data", run=2, earlier=run_of(number=2))
+    record_run("data", run=3)
+
+
 def snapshot(folder):
     """Every file's content, locks aside."""
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file() and path.suffix != ".lock"}

@@ -94,7 +94,7 @@ def _session(_context: click.Context, _parameter: click.Parameter, text: str | N
     metavar="SHARE",
     help="The reference of slice-timing correction, as a share of the TR.",
 )
-@click.option("--replace", is_flag=True, help="For BIDS: write over events files that exist with other content.")
+@click.option("--replace", is_flag=True, help="Write over, or remove, files that predtask can't tell are its own.")
 @kind_option
 @common.incomplete_option
 @study_option
@@ -115,7 +115,9 @@ def export(
 ) -> None:
     """Write BIDS events, or regressors for a GLM package."""
     from predtask.export.acquisitions import ACQUISITION_COLUMNS, Matcher
-    from predtask.export.bids import export_bids
+    from predtask.export.bids import add_dataset
+    from predtask.export.output import Output
+    from predtask.export.stats_model import add_stats_models
     from predtask.tasks import TASKS, task_named
     from predtask.trials.cohort import find_cohort
 
@@ -128,25 +130,34 @@ def export(
         beside="pilot",
         allow_incomplete=allow_incomplete,
     )
+    if form == "bids" and (model or reference is not None or dataset):
+        raise Refusal("--model, --slice-time-ref and --dataset are for the GLM formats. Leave them out for BIDS.")
+    if form != "bids" and (out / "dataset_description.json").exists():
+        raise Refusal(
+            f"{out} is a BIDS dataset, where these files don't belong. Give it as --dataset, and another --out."
+        )
+    matcher, output = Matcher(out if form == "bids" else dataset, **matching), Output(out, is_dataset=form == "bids")
+    acquisitions = matcher.match(cohort, tasks)
     if form == "bids":
-        if designs or model or reference is not None or dataset:
-            raise Refusal(
-                "--design, --model, --slice-time-ref and --dataset are for the GLM formats. Leave them out for BIDS."
-            )
-        matched = export_bids(cohort, tasks, Matcher(out, **matching), out, replace=replace)
+        add_dataset(output, cohort, tasks, matcher, acquisitions)
+        add_stats_models(output, study, designs, acquisitions)
     else:
         from predtask.export.regressors import GlmExport
 
-        matched = GlmExport(form, designs, model, reference or 0).write(
-            cohort, tasks, Matcher(dataset, **matching), out
-        )
-    common.show_table(ACQUISITION_COLUMNS, matched)
+        GlmExport(study, form, designs, model, reference or 0).add(output, cohort, acquisitions)
+    if not output.has_runs:
+        lacking = "no recorded run" if form == "bids" else "no scanned run, and so no regressor,"
+        raise Refusal(" ".join([f"There is {lacking} to export. Give a folder of journals.", *cohort.notes]))
+    removed = output.write(cohort.everyone, replace=replace)
+    common.show_table(ACQUISITION_COLUMNS, [each.row() for each in acquisitions])
     for note in cohort.notes:
         say(note)
+    if removed:
+        say(f"Removed {count(len(removed), 'file')} of an earlier export that no longer held, such as {removed[0]}.")
     origin = f"{reference:g} TR after the start" if reference else "the start"
     say(
-        f"Exported {count(len(matched), 'acquisition')} to {out}. "
-        f"Onsets count from {origin} of the first stored volume."
+        f"Exported {count(len(acquisitions), 'acquisition')} to {out}. Onsets count from {origin} of the first "
+        "stored volume."
     )
 
 

@@ -150,6 +150,8 @@ def set_aside(journal: Path, undo: bool, study: "Study", data: Path | None) -> N
 @data_option
 def withdraw(participant: str, yes: bool, study: "Study", data: Path | None) -> None:
     """List all that this computer holds of a participant, and remove it for good."""
+    from predtask.export.output import forget
+    from predtask.files.ledger import ledgers
     from predtask.journal.copies import spare_folders
     from predtask.register import withdrawal
     from predtask.register.corrections import known_person
@@ -171,7 +173,10 @@ def withdraw(participant: str, yes: bool, study: "Study", data: Path | None) -> 
     question = f"Remove these {count(len(holdings.files), 'file')} of participant {label}? It can't be undone. [y/n]"
     if not yes and answer(question) not in ("y", "yes"):
         raise Refusal("Nothing was removed.")
+    exports = [ledger.folder for ledger in ledgers() if ledger.people & holdings.ids]
     withdrawal.withdraw(holdings)
+    for folder in exports:
+        forget(folder, holdings.ids)
     names = " or ".join(dict.fromkeys([label, *holdings.records[0][1].former_ids]))
     say(
         f"Removed {count(len(holdings.files), 'file')}. A note in {holdings.records[0][0] / 'withdrawn'} keeps them "

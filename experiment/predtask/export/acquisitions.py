@@ -15,6 +15,8 @@ from predtask.journal.reading import Journal
 from predtask.register.person import Person
 from predtask.scan.account import scan_of
 from predtask.scan.order import order_scanned
+from predtask.tasks.base import Task
+from predtask.trials.cohort import Cohort
 
 PER_IMAGE = ("echo", "part", "chunk")  # images that differ only in these share their events
 BOLD = ("_bold.nii.gz", "_bold.nii", "_bold.json")
@@ -39,10 +41,15 @@ class Acquisition:
     stem: Path  # within the dataset, without a suffix: sub-01/func/sub-01_task-prediction_run-1
     clock: Clock
     tr_source: str
+    image: Path | None = None  # within the dataset, where there is one
 
     @property
     def run(self) -> str:
         return entities(self.stem.name).get("run", "1")
+
+    @property
+    def session(self) -> str | None:
+        return entities(self.stem.name).get("ses")
 
     def row(self) -> Row:
         timing = {"tr": self.clock.tr, "tr_from": self.tr_source, "first_volume": round(self.clock.origin, 4)}
@@ -64,7 +71,7 @@ class Matcher:
     chosen_runs: Mapping[str, Sequence[int]] = field(default_factory=dict)  # by participant, in lower case
     chosen_images: Mapping[str, str] = field(default_factory=dict)  # by part, in lower case
 
-    def home(self, person: Person, task: str) -> Path:
+    def home(self, person: Person, task: str = "prediction") -> Path:
         """The person's folder in the dataset, under the dataset's own spelling, and its session if it has them."""
         known = [path for path in self._glob("sub-*") if path.name.lower() == f"sub-{person.id}".lower()]
         subject = known[0] if known else Path(f"sub-{person.id}")
@@ -84,6 +91,14 @@ class Matcher:
             (path.relative_to(str(self.dataset)) for path in found if not path.name.startswith(".")),
             key=lambda path: natural(str(path)),
         )
+
+    def match(self, cohort: Cohort, tasks: Sequence[Task]) -> list[Acquisition]:
+        found: list[Acquisition] = []
+        for task in tasks if cohort.kind != "pilot" else ():
+            for person in cohort.people:
+                cohort.check_whole(person, person.runs(task.name), for_images=True)
+                found += self.acquisitions(person, task.name)
+        return found
 
     def acquisitions(self, person: Person, task: str) -> Iterator[Acquisition]:
         """The parts that count. A replaced attempt isn't exported, but it was scanned, so it keeps its number."""
@@ -112,7 +127,7 @@ class Matcher:
                 clock = scanner_clock(name, journal, tr, source, self.first_volumes.get(name.lower()))
                 if image:
                     self._check_length(name, image, journal, clock)
-                yield Acquisition(journal, stem, clock, source)
+                yield Acquisition(journal, stem, clock, source, image)
 
     def _named_stem(self, person: Person, part: Journal) -> tuple[Path, Path | None]:
         home, text = self.home(person, part.id.task), self.chosen_images[str(part.id).lower()]

@@ -2,20 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 from predtask.errors import Refusal, suggest
-from predtask.export.acquisitions import ACQUISITION_COLUMNS, Acquisition, Matcher
-from predtask.export.bids import Files, as_json
+from predtask.export.acquisitions import ACQUISITION_COLUMNS, Acquisition
 from predtask.export.designs import DESIGNS, GlmDesign, contrast_rows, protocol_sds, regressors
 from predtask.export.events import Event, events, volumes_seen
 from predtask.export.formats import FORMATS, RunDesign
+from predtask.export.output import Output, as_json
 from predtask.files import tsv
-from predtask.files.ledger import remember
 from predtask.files.tsv import Row
 from predtask.models.families import family_of
 from predtask.models.fitter import Fitter
 from predtask.register.person import Person
+from predtask.study import Study
 from predtask.tasks.base import Task
 from predtask.trials.cohort import Cohort
 from predtask.trials.selection import select_recorded
@@ -25,57 +26,53 @@ Variables = dict[tuple[int, int], Row]  # by run and trial
 
 @dataclass(frozen=True)
 class GlmExport:
+    study: Study
     format: str
     designs: Sequence[str]  # none for each task's default, or `all`
     model: str | None
     reference: float  # the reference time of slice-timing correction, as a share of the TR
 
-    def write(self, cohort: Cohort, tasks: Sequence[Task], matcher: Matcher, folder: Path) -> list[Row]:
-        """Nothing is written unless every acquisition is in order. Gives the acquisitions."""
-        if (folder / "dataset_description.json").exists():
-            raise Refusal(
-                f"{folder} is a BIDS dataset, where these files don't belong. Give it as --dataset, and another --out."
-            )
-        files: Files = {}
-        matched: list[Row] = []
-        folders: dict[str, str] = {}  # each person's, and their key
-        for task in (task for task in tasks if task.name in DESIGNS):
-            sessions: dict[str, dict[Path, list[RunDesign]]] = {}
-            for person in cohort.people:
-                cohort.check_whole(person, person.runs(task.name), for_images=True)
-                acquisitions = list(matcher.acquisitions(person, task.name))
-                matched += [acquisition.row() for acquisition in acquisitions]
-                for name, design in self._designs(task) if acquisitions else ():
+    def add(self, output: Output, cohort: Cohort, acquisitions: Sequence[Acquisition]) -> None:
+        """`acquisitions` are in order of task, then of person, then as scanned."""
+        for task, of_task in groupby(acquisitions, key=lambda each: each.journal.task):
+            by_person = {
+                label: list(own) for label, own in groupby(of_task, key=lambda each: each.journal.id.participant)
+            }
+            for name, design in self._designs(task) if task.name in DESIGNS else ():
+                runs = {}
+                for person in (person for person in cohort.people if person.id in by_person):
                     variables = self._variables(task, person, cohort) if design.fitted else {}
-                    own = [self._session(design, acquisition, variables) for acquisition in acquisitions]
-                    home = Path(name) / acquisitions[0].stem.parts[0]
-                    folders[home.name] = person.key
-                    sessions.setdefault(name, {})[home] = own
-                    runs = {each.run: session.regressors for each, session in zip(acquisitions, own, strict=True)}
-                    rows = contrast_rows(design, runs, protocol_sds(acquisitions[0].journal.setup.protocol))
-                    table = tsv.table(["contrast", "run", "regressor", "weight"], rows)
-                    files[home / f"{home.name}_task-{task.name}_contrasts.tsv"] = table.encode()
-            for name, by_home in sessions.items():
-                files |= self._design_files(task, name, by_home)
-        if not files:
-            raise Refusal(" ".join(["There is no scanned run to export. Give a folder of journals.", *cohort.notes]))
-        shifts = [
-            row | {"slice_time_ref": self.reference, "onsets_shifted_by": -self.reference * row["tr"]}
-            for row in matched
-        ]
-        files[Path("acquisitions.tsv")] = tsv.table(
-            [*ACQUISITION_COLUMNS, "slice_time_ref", "onsets_shifted_by"], shifts
-        ).encode()
-        for path, content in files.items():
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_bytes(content)
-        holdings = {
-            frozenset([key]): [path.as_posix() for path in files if path.parent.name == name]
-            for name, key in folders.items()
-        }
-        everyone = frozenset(folders.values())
-        remember(folder, holdings | {everyone: [*holdings.get(everyone, []), "acquisitions.tsv"]})
-        return matched
+                    runs[person.id] = [self._run_design(design, each, variables) for each in by_person[person.id]]
+                # Every participant gets every regressor's file, so that one template fits them all.
+                names = sorted({each.name for own in runs.values() for run in own for each in run.regressors})
+                variant = f"{self.format}/{name}"
+                output.add(
+                    {Path(name) / f"task-{task.name}_design.json": self._statement(task, design, names)}, variant
+                )
+                for label, own in by_person.items():
+                    home, prefix = (
+                        Path(name) / own[0].stem.parts[0],
+                        f"{'_'.join(own[0].stem.parts[:-2])}_task-{task.name}",
+                    )
+                    by_run = {each.run: run.regressors for each, run in zip(own, runs[label], strict=True)}
+                    rows = contrast_rows(design, by_run, protocol_sds(own[0].journal.setup.protocol))
+                    files = {home / file: content for file, content in FORMATS[self.format](prefix, names, runs[label])}
+                    files[home / f"{prefix}_contrasts.tsv"] = tsv.table(
+                        ["contrast", "run", "regressor", "weight"], rows
+                    ).encode()
+                    output.add(files, variant, [each.journal for each in own])
+        for session in dict.fromkeys(each.session for each in acquisitions):
+            own = [each for each in acquisitions if each.session == session]
+            rows = [
+                each.row() | {"slice_time_ref": self.reference, "onsets_shifted_by": -self.reference * each.clock.tr}
+                for each in own
+            ]
+            table = tsv.table([*ACQUISITION_COLUMNS, "slice_time_ref", "onsets_shifted_by"], rows).encode()
+            output.add(
+                {Path(f"ses-{session}_acquisitions.tsv" if session else "acquisitions.tsv"): table},
+                "acquisitions",
+                [each.journal for each in own],
+            )
 
     def _designs(self, task: Task) -> Iterator[tuple[str, GlmDesign]]:
         known = DESIGNS[task.name]
@@ -103,7 +100,7 @@ class GlmExport:
             for key, row in zip(keys, Fitter(family, subject).fit(model).latents, strict=True)
         }
 
-    def _session(self, design: GlmDesign, acquisition: Acquisition, variables: Variables) -> RunDesign:
+    def _run_design(self, design: GlmDesign, acquisition: Acquisition, variables: Variables) -> RunDesign:
         journal, clock = acquisition.journal, acquisition.clock
         shifted: list[Event] = [
             event._replace(
@@ -116,10 +113,8 @@ class GlmExport:
             acquisition.stem.name, shifted, regressors(design, shifted, clock.tr, volumes_seen(journal, clock))
         )
 
-    def _design_files(self, task: Task, name: str, by_home: dict[Path, list[RunDesign]]) -> Files:
-        """Every participant gets every regressor's file, so that one template fits them all."""
-        design, family = DESIGNS[task.name][name], family_of(task)
-        names = sorted({each.name for own in by_home.values() for session in own for each in session.regressors})
+    def _statement(self, task: Task, design: GlmDesign, names: Sequence[str]) -> bytes:
+        family = family_of(task)
         statement = {
             "Design": design.description,
             "Format": self.format,
@@ -129,10 +124,4 @@ class GlmExport:
             "Onsets": f"Seconds from the start of the first stored volume, less {self.reference:g} TR. "
             "Tell the GLM that each volume is taken at its start.",
         }
-        files = {Path(name) / f"task-{task.name}_design.json": as_json(statement)}
-        for home, own in by_home.items():
-            files |= {
-                home / file: content
-                for file, content in FORMATS[self.format](f"{home.name}_task-{task.name}", names, own)
-            }
-        return files
+        return as_json(statement)

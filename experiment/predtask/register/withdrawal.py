@@ -27,6 +27,10 @@ class Holdings:
     files: Sequence[Path]
     uncertain: Sequence[Path]  # spares, fits and exports under their ID that may be of another study
 
+    @property
+    def ids(self) -> set[str]:
+        return {id_ for _, person in self.records for id_ in person.record_ids}
+
 
 def find_holdings(label: str, folders: Sequence[Path], spare_folders: Sequence[Path], study: Path) -> Holdings:
     records = []
@@ -111,10 +115,9 @@ def withdraw(holdings: Holdings) -> None:
     for data, person in holdings.records:
         for label in (person.id, *person.former_ids):
             remove_idle_lock(data, label)
-    ids = {id_ for _, person in holdings.records for id_ in person.record_ids}
     for ledger in ledgers():
-        if ledger.people & ids:
-            ledger.without(ids).save()
+        if ledger.people & holdings.ids:
+            ledger.without(holdings.ids).save()
 
 
 def _remove_emptied_folders(file: Path) -> None:

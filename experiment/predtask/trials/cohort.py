@@ -7,7 +7,7 @@ from pathlib import Path
 from predtask.errors import Refusal
 from predtask.journal.identity import Kind
 from predtask.journal.reading import read_journal
-from predtask.register.people import find_people
+from predtask.register.people import find_everyone, without_withdrawn
 from predtask.register.person import Person
 from predtask.register.runs import Run
 from predtask.trials.choice import Candidate, choose
@@ -19,6 +19,7 @@ class Cohort:
     kind: Kind
     notes: list[str]
     allow_incomplete: bool = False
+    everyone: Sequence[Person] = ()  # of this kind, with those who are excluded or have withdrawn
 
     def runs(self, task: str) -> Iterator[tuple[Person, list[Run]]]:
         """Journals are read one person at a time, so that a large study needs little memory."""
@@ -51,14 +52,13 @@ def find_cohort(
     beside: Kind | None = None,
     allow_incomplete: bool = False,
 ) -> Cohort:
-    everyone = find_people(paths)
-    choice = choose(_candidates(everyone, tasks), kind, beside)
-    people = [
-        person for person in everyone if person.rehearsal == (choice.kind == "rehearsal") and person.exclusion is None
-    ]
+    everyone = find_everyone(paths)
+    choice = choose(_candidates(without_withdrawn(everyone), tasks), kind, beside)
+    everyone = [person for person in everyone if person.rehearsal == (choice.kind == "rehearsal")]
+    people = [person for person in everyone if not person.withdrawn and person.exclusion is None]
     for person in (person for person in people if person.rival_ids):
         raise Refusal(f"Participant {person.id} {next(person.disputes())}.")
-    return Cohort(people, choice.kind, list(choice.notes), allow_incomplete)
+    return Cohort(people, choice.kind, list(choice.notes), allow_incomplete, everyone)
 
 
 def _candidates(people: Sequence[Person], tasks: Collection[str]) -> Iterator[Candidate]:

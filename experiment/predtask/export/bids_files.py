@@ -1,0 +1,94 @@
+"""One part's files in a BIDS dataset: events, behavioural table and cursor trace. None holds a date."""
+
+import gzip
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from predtask.export.events import Clock, cursor_changes, events
+from predtask.export.glossary import COLUMNS, TRIAL_TYPES
+from predtask.export.output import Files, as_json
+from predtask.files import tsv
+from predtask.files.tsv import Row
+from predtask.journal.reading import Journal
+from predtask.tasks.base import Task
+
+CURSOR_RATE = 50
+
+
+def behavioural_files(part: Journal, stem: Path) -> Files:
+    task = part.task
+    columns = ["trial", *_trial_columns(task), "response_time", "task_run", "part", "kind", *task.constant_columns]
+    rows = (
+        _shared(part) | vars(trial) | {"response_time": trial.rt and trial.rt * part.setup.speed}
+        for trial in part.trials
+    )
+    return {
+        Path(f"{stem}_beh.tsv"): tsv.table(columns, rows).encode(),
+        Path(f"{stem}_beh.json"): as_json({"TaskName": task.name} | {name: COLUMNS[name] for name in columns}),
+    }
+
+
+def _trial_columns(task: Task) -> list[str]:
+    return [name for name in (*task.table_columns, *task.more_columns) if name != "rt" and not name.endswith("_onset")]
+
+
+def _shared(journal: Journal) -> Row:
+    """With these on every row, a fit of the export is the fit of the journals."""
+    return {
+        "task_run": journal.id.run,
+        "part": journal.id.part,
+        "kind": journal.kind,
+        **vars(journal.setup.protocol.constants),
+    }
+
+
+def event_files(journal: Journal, stem: Path, clock: Clock) -> Files:
+    task, software = journal.task, journal.setup.software
+    described = [
+        "response_time",
+        "movement",
+        "task_run",
+        "part",
+        "trial",
+        *_trial_columns(task),
+        "carried",
+        "unscanned",
+        "kind",
+        *task.constant_columns,
+    ]
+    rows: list[Row] = [
+        event.values
+        | {"onset": round(event.onset, 4), "duration": round(event.duration, 4), "trial_type": event.trial_type}
+        | _shared(journal)
+        for event in events(journal, clock)
+    ]
+    levels = {kind: TRIAL_TYPES[kind] for kind in sorted({row["trial_type"] for row in rows})}
+    presentation = {"SoftwareName": "PsychoPy", "SoftwareRRID": "RRID:SCR_006571"}
+    presentation |= (
+        {"SoftwareVersion": software["psychopy"], "OperatingSystem": software["system"]}
+        if {"psychopy", "system"} <= software.keys()
+        else {}
+    )
+    sidecar = {
+        "TaskName": task.name,
+        "StimulusPresentation": presentation,
+        "trial_type": {"Description": "The screen", "Levels": levels},
+    }
+    cursor = {"SamplingFrequency": CURSOR_RATE, "StartTime": 0, "Columns": ["cursor"], "cursor": COLUMNS["cursor"]}
+    return {
+        Path(f"{stem}_events.tsv"): tsv.table(["onset", "duration", "trial_type", *described], rows).encode(),
+        Path(f"{stem}_events.json"): as_json(sidecar | {name: COLUMNS[name] for name in described}),
+        Path(f"{stem}_recording-cursor_physio.tsv.gz"): gzip.compress(
+            "".join(_cursor(journal, clock)).encode(), 6, mtime=0
+        ),
+        Path(f"{stem}_recording-cursor_physio.json"): as_json(cursor),
+    }
+
+
+def _cursor(journal: Journal, clock: Clock) -> Iterator[str]:
+    changes = cursor_changes(journal, clock)
+    lines = ["n/a\n", *(tsv.line([value]) for _, value in changes)]
+    samples = np.arange(0, max(clock(journal.length), 1), 1 / CURSOR_RATE)
+    return (lines[index] for index in np.searchsorted([time for time, _ in changes], samples, side="right").tolist())

@@ -1,0 +1,53 @@
+"""An export folder's list of what predtask wrote there, and from which journals. It holds no date."""
+
+import hashlib
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, ValidationError
+
+from predtask.errors import Refusal
+from predtask.files.settings import Settings
+from predtask.files.text import MB, read_bytes
+
+FILE = ".predtask-export.json"
+
+
+def _stays_inside(name: str) -> str:
+    if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts or "\\" in name or ":" in name:
+        raise ValueError("it leaves the folder")
+    return name
+
+
+class WrittenFile(Settings):
+    digest: str
+    variant: str  # what sort of export made it; one of another sort doesn't replace it
+    journals: dict[str, str]  # each one's random ID, and the participant's ID at the time
+
+
+class WrittenRow(Settings):
+    record: str  # the random ID of one of the person's records
+    cells: dict[str, str]
+    added: bool  # False where the row was the lab's, and predtask only filled in cells
+
+
+class Manifest(Settings):
+    format: Literal[1] = 1
+    files: dict[Annotated[str, AfterValidator(_stays_inside)], WrittenFile] = {}  # noqa: RUF012
+    rows: dict[str, WrittenRow] = {}  # noqa: RUF012  # of participants.tsv
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def read_manifest(folder: Path) -> Manifest:
+    if not (folder / FILE).exists():
+        return Manifest()
+    try:
+        return Manifest.model_validate_json(read_bytes(folder / FILE, 200 * MB))
+    except ValidationError:
+        raise Refusal(
+            f"{folder / FILE} is damaged, or comes from a later predtask. Upgrade predtask, or delete it and export "
+            "with --replace."
+        ) from None

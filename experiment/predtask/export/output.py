@@ -1,0 +1,236 @@
+"""Writing an export, so that all of predtask's output in the folder is true afterwards and nothing else is touched."""
+
+import contextlib
+import json
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from predtask.errors import Refusal, count
+from predtask.export import manifest
+from predtask.export.glossary import PARTICIPANT_COLUMNS
+from predtask.export.manifest import Manifest, WrittenFile, digest, read_manifest
+from predtask.export.participants import SIDECAR, TABLE, Participant, ParticipantsTable
+from predtask.files.ledger import remember
+from predtask.journal.reading import Journal
+from predtask.register.person import Person
+from predtask.tasks import TASKS
+
+Files = dict[Path, bytes]
+
+
+def as_json(content: Any) -> bytes:
+    return json.dumps(content, indent=2, ensure_ascii=False).encode() + b"\n"
+
+
+class Standing:
+    """What the data folder now says of the journals that earlier exports were made from."""
+
+    def __init__(self, everyone: Sequence[Person]) -> None:
+        self.owner = {id_: person for person in everyone for id_ in person.record_ids}
+        self._replaced: dict[str, set[str]] = {}
+        self.staying = {person.id.lower() for person in everyone if not _is_gone(person)}
+        self.dropped = {
+            label.lower() for person in everyone for label in (person.id, *person.former_ids)
+        } - self.staying
+
+    def is_untrue(self, record: str, label: str) -> bool:
+        """Records of other studies, or of people who weren't given, are none of this export's business."""
+        person = self.owner.get(record)
+        if person is None:
+            return False
+        if _is_gone(person) or person.id.lower() != label.lower():
+            return True
+        if person.key not in self._replaced:
+            runs = (run for task in TASKS for run in person.attempts(task) if run.replaced)
+            self._replaced[person.key] = {part.entry.header.id for run in runs for part in run.parts}
+        return record in self._replaced[person.key]
+
+
+def _is_gone(person: Person) -> bool:
+    return person.withdrawn or person.exclusion is not None
+
+
+@dataclass
+class Output:
+    """Nothing is written until all files are worked out and none would do harm."""
+
+    folder: Path
+    is_dataset: bool  # where files that predtask didn't write are the lab's own
+    participants: list[Participant] = field(default_factory=list)
+    _contents: dict[str, bytes] = field(default_factory=dict)
+    _files: dict[str, WrittenFile] = field(default_factory=dict)
+
+    def add(self, files: Files, variant: str, parts: Sequence[Journal] = ()) -> None:
+        """`parts` are the journals that the files are made from.
+
+        A later export of those journals, of the same `variant` and session, removes those that it doesn't write.
+        """
+        journals = {part.entry.header.id: part.id.participant for part in parts}
+        for path, content in files.items():
+            self._contents[path.as_posix()] = content
+            self._files[path.as_posix()] = WrittenFile(digest=digest(content), variant=variant, journals=journals)
+
+    @property
+    def has_runs(self) -> bool:
+        return any(file.journals for file in self._files.values())
+
+    def write(self, everyone: Sequence[Person], *, replace: bool) -> list[str]:
+        """`everyone` includes those who are excluded or have withdrawn. Gives the names of the files it removed."""
+        standing, before = Standing(everyone), read_manifest(self.folder)
+        earlier = {name: file for name, file in before.files.items() if (self.folder / name).exists()}
+        stale = list(self._stale(earlier, standing))
+        unlisted = list(self._stale_unlisted(earlier, standing))
+        if not replace:
+            self._check_harmless(earlier, stale, unlisted, standing)
+        gone, table = {*stale, *unlisted}, None
+        if self.is_dataset:
+            table = ParticipantsTable(self.folder, before.rows)
+            untrue = {
+                name for name, row in before.rows.items() if standing.is_untrue(row.record, name.removeprefix("sub-"))
+            }
+            untrue |= {name.split("/")[0] for name in unlisted if name.split("/")[0][4:].lower() in standing.dropped}
+            table.take_out(
+                untrue,
+                lambda name: _has_files(self.folder, name, gone) or name in (each.folder for each in self.participants),
+            )
+            table.put(self.participants, replace=replace)
+        for name in gone:
+            _remove(self.folder, name)
+        kept = {name: file for name, file in earlier.items() if name not in gone}
+        # The list goes first, so that after a crash the files are still known to be ours.
+        _save(self.folder, Manifest(files=kept | self._files, rows=table.written if table else {}), table)
+        for name, content in self._contents.items():
+            _put(self.folder / name, content)
+        holdings = defaultdict(list)
+        for name, file in self._files.items():
+            holdings[frozenset(file.journals)].append(name)
+        remember(self.folder, holdings)
+        return sorted(gone)
+
+    def _stale(self, earlier: Mapping[str, WrittenFile], standing: Standing) -> Iterator[str]:
+        redone = {(file.variant, _session(name), id_) for name, file in self._files.items() for id_ in file.journals}
+        for name, file in earlier.items():
+            untrue = any(standing.is_untrue(id_, label) for id_, label in file.journals.items())
+            again = file.journals and all((file.variant, _session(name), id_) in redone for id_ in file.journals)
+            if name not in self._files and (untrue or again):
+                yield name
+
+    def _stale_unlisted(self, earlier: Collection[str], standing: Standing) -> Iterator[str]:
+        """The first release kept no list. Its files are known by their sidecars, and only removed with --replace."""
+        redone = {(Path(name).parent, _task(name)) for name in self._files}
+        for person in self.folder.glob("sub-*" if self.is_dataset else "*/sub-*"):
+            label = person.name[4:].lower()
+            for path in person.rglob(f"{person.name}_*") if label in standing.dropped | standing.staying else ():
+                name = path.relative_to(self.folder).as_posix()
+                unlisted = name not in earlier and name not in self._files
+                if (
+                    unlisted
+                    and (label in standing.dropped or (Path(name).parent, _task(name)) in redone)
+                    and self._looks_ours(path)
+                ):
+                    yield name
+
+    def _looks_ours(self, path: Path) -> bool:
+        if not self.is_dataset:
+            design = self.folder / path.relative_to(self.folder).parts[0] / f"task-{_task(path.name)}_design.json"
+            return (
+                design.exists()
+                and path.name.endswith(("_events.tsv", "_contrasts.tsv", ".1D", ".txt", ".mat"))
+                and not self._was_listed
+            )
+        stem = re.fullmatch(r"(.+?)_(events|beh|recording-cursor_physio)\.(tsv|json|tsv\.gz)", path.name)
+        sidecar = stem and path.with_name(f"{stem[1]}_events.json")
+        return bool(sidecar and sidecar.is_file() and b'"task_run"' in sidecar.read_bytes())
+
+    @property
+    def _was_listed(self) -> bool:
+        return (self.folder / manifest.FILE).exists()
+
+    def _check_harmless(
+        self, earlier: Mapping[str, WrittenFile], stale: list[str], unlisted: list[str], standing: Standing
+    ) -> None:
+        def is_ours(name: str) -> bool:
+            """Still as we wrote it, and from this study's journals."""
+            file = earlier.get(name)
+            if file is None:
+                return not self.is_dataset
+            same_study = not self.is_dataset or file.journals.keys() <= standing.owner.keys()
+            return same_study and digest((self.folder / name).read_bytes()) == file.digest
+
+        differing = [
+            name
+            for name, content in self._contents.items()
+            if _differs(self.folder / name, content) and not is_ours(name)
+        ]
+        if differing:
+            raise Refusal(
+                f"{self.folder / differing[0]} exists with other content ({count(len(differing), 'such file')} in "
+                "all), and nothing was written. Move those files away, or add --replace to write over them."
+            )
+        if doubtful := [*(name for name in stale if not is_ours(name)), *unlisted]:
+            raise Refusal(
+                f"{self.folder / doubtful[0]} comes from an earlier export and is no longer true "
+                f"({count(len(doubtful), 'such file')} in all). It may have been edited since, so nothing was "
+                "written. Move those files away, or add --replace to remove them."
+            )
+
+
+def forget(folder: Path, records: Collection[str]) -> None:
+    """After a withdrawal has removed a person's files: take them out of the folder's list and participants.tsv."""
+    if not (folder / manifest.FILE).exists():
+        return
+    before = read_manifest(folder)
+    table = ParticipantsTable(folder, before.rows) if before.rows else None
+    if table:
+        table.take_out(
+            [name for name, row in before.rows.items() if row.record in records], lambda name: _has_files(folder, name)
+        )
+    files = {name: file for name, file in before.files.items() if file.journals.keys().isdisjoint(records)}
+    _save(folder, Manifest(files=files, rows=table.written if table else {}), table)
+
+
+def _save(folder: Path, listed: Manifest, table: ParticipantsTable | None) -> None:
+    _put(folder / manifest.FILE, listed.model_dump_json().encode())
+    if table and (content := table.content()):
+        _put(folder / TABLE, content)
+        if table.new_sidecar:
+            _put(folder / SIDECAR, as_json(PARTICIPANT_COLUMNS))
+
+
+def _has_files(folder: Path, name: str, besides: Collection[str] = ()) -> bool:
+    return any(
+        not path.is_dir() and path.relative_to(folder).as_posix() not in besides for path in (folder / name).rglob("*")
+    )
+
+
+def _session(name: str) -> str | None:
+    return next(iter(re.findall(r"(?:^|[_/])ses-([A-Za-z0-9]+)", name)), None)
+
+
+def _task(name: str) -> str | None:
+    return next(iter(re.findall(r"task-([A-Za-z0-9]+)", name)), None)
+
+
+def _differs(path: Path, content: bytes) -> bool:
+    return path.read_bytes() != content if path.exists() else path.is_symlink()
+
+
+def _put(path: Path, content: bytes) -> None:
+    if path.exists() and not _differs(path, content):
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Replacing the name, not the content, leaves whatever a link points to unharmed.
+    draft = path.with_name(f".{path.name}.new")
+    draft.write_bytes(content)
+    draft.replace(path)
+
+
+def _remove(folder: Path, name: str) -> None:
+    (folder / name).unlink(missing_ok=True)
+    with contextlib.suppress(OSError):
+        for emptied in Path(name).parents[:-1]:
+            (folder / emptied).rmdir()
