@@ -75,7 +75,7 @@ def main(folder: Path) -> pd.DataFrame:
         group = "scaled" if int(label) > PEOPLE else "unscaled"
         images = [synthetic_image(run, group == "scaled", rng) for _, run in trials.groupby("run")]
         for shift in (0, -TR, TR) if group == "unscaled" else (0,):
-            effects = region_effects(images, folder / "glm" / "pe-by-sd" / f"sub-{label}", shift)
+            effects = region_effects(images, folder / "glm" / "pe-sign-by-sd" / f"sub-{label}", shift)
             rows.append({"group": group, "shift": shift, **effects})
     return pd.DataFrame(rows)
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from predtask.design.optimized import load_optimized
 from predtask.design.protocol import load_protocol
 from predtask.errors import Refusal, count, say
+from predtask.export.design_files import check_designs
 from predtask.journal.disk import sync
 from predtask.rig.settings import Rig, load_rig
 from predtask.scan.pulses import PulseAligner
@@ -72,7 +73,7 @@ def study_or_default(study: Study) -> tuple[float, Appearance]:
 def check_rig(study: Study, rig_name: str | None, data: Path, *, wait: float, attended: bool) -> list[Result]:
     rig = load_rig(study, rig_name or study.site.rig or "desk")
     results = [
-        attempted("conditions", lambda: _conditions(study), f"schedules for {SLOTS} slots, texts and theme"),
+        attempted("conditions", lambda: _conditions(study), f"schedules for {SLOTS} slots, texts, theme and designs"),
         _disk(data),
     ]
     tr, appearance = study_or_default(study)
@@ -109,6 +110,7 @@ def _conditions(study: Study) -> None:
         instruction_pages(task, appearance, protocol)
         for slot in range(1, SLOTS + 1):
             task.schedule(optimized.design(protocol, slot))
+    check_designs(study, protocol)
 
 
 def _disk(data: Path) -> Result:

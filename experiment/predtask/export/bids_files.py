@@ -1,8 +1,9 @@
 """One part's files in a BIDS dataset: events, behavioural table and cursor trace. None holds a date."""
 
 import gzip
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,12 @@ from predtask.journal.reading import Journal
 from predtask.tasks.base import Task
 
 CURSOR_RATE = 50
+
+
+class AddedColumn(NamedTuple):
+    name: str
+    meaning: dict[str, Any]  # its entry in the sidecar
+    values: Sequence[float]  # one for each event
 
 
 def behavioural_files(part: Journal, stem: Path) -> Files:
@@ -45,6 +52,17 @@ def _shared(journal: Journal) -> Row:
 
 
 def event_files(journal: Journal, stem: Path, clock: Clock) -> Files:
+    cursor = {"SamplingFrequency": CURSOR_RATE, "StartTime": 0, "Columns": ["cursor"], "cursor": COLUMNS["cursor"]}
+    return event_tables(journal, stem, clock) | {
+        Path(f"{stem}_recording-cursor_physio.tsv.gz"): gzip.compress(
+            "".join(_cursor(journal, clock)).encode(), 6, mtime=0
+        ),
+        Path(f"{stem}_recording-cursor_physio.json"): as_json(cursor),
+    }
+
+
+def event_tables(journal: Journal, stem: Path, clock: Clock, added: Sequence[AddedColumn] = ()) -> Files:
+    """The events and their sidecar."""
     task, software = journal.task, journal.setup.software
     described = [
         "response_time",
@@ -62,7 +80,8 @@ def event_files(journal: Journal, stem: Path, clock: Clock) -> Files:
         event.values
         | {"onset": round(event.onset, 4), "duration": round(event.duration, 4), "trial_type": event.trial_type}
         | _shared(journal)
-        for event in events(journal, clock)
+        | {column.name: column.values[index] for column in added}
+        for index, event in enumerate(events(journal, clock))
     ]
     levels = {kind: TRIAL_TYPES[kind] for kind in sorted({row["trial_type"] for row in rows})}
     presentation = {"SoftwareName": "PsychoPy", "SoftwareRRID": "RRID:SCR_006571"}
@@ -76,14 +95,10 @@ def event_files(journal: Journal, stem: Path, clock: Clock) -> Files:
         "StimulusPresentation": presentation,
         "trial_type": {"Description": "The screen", "Levels": levels},
     }
-    cursor = {"SamplingFrequency": CURSOR_RATE, "StartTime": 0, "Columns": ["cursor"], "cursor": COLUMNS["cursor"]}
+    meanings = {name: COLUMNS[name] for name in described} | {column.name: column.meaning for column in added}
     return {
-        Path(f"{stem}_events.tsv"): tsv.table(["onset", "duration", "trial_type", *described], rows).encode(),
-        Path(f"{stem}_events.json"): as_json(sidecar | {name: COLUMNS[name] for name in described}),
-        Path(f"{stem}_recording-cursor_physio.tsv.gz"): gzip.compress(
-            "".join(_cursor(journal, clock)).encode(), 6, mtime=0
-        ),
-        Path(f"{stem}_recording-cursor_physio.json"): as_json(cursor),
+        Path(f"{stem}_events.tsv"): tsv.table(["onset", "duration", "trial_type", *meanings], rows).encode(),
+        Path(f"{stem}_events.json"): as_json(sidecar | meanings),
     }
 
 

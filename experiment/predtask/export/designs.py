@@ -1,61 +1,89 @@
-"""The alternative GLM designs of each task, and their regressors."""
+"""A GLM design, and the regressors and contrasts that it gives."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from predtask.design.protocol import Protocol
-from predtask.export.events import Event
+from predtask.errors import Refusal, suggest
+from predtask.export.events import Clock, Event, events
+from predtask.export.expressions import Expression
 from predtask.export.glm import Regressor, independent
 from predtask.files.tsv import Row
+from predtask.journal.reading import Journal
+from predtask.tasks.base import Task
 
-Contrasts = dict[str, dict[str, float]]
+FITTED = "fitted_"  # before the name of a model's variable
+OTHER = "outcome_other"  # the outcomes that are in no level of a split
+Weights = dict[str, float]
+Contrasts = dict[str, Weights]
 
 
 @dataclass(frozen=True)
 class GlmDesign:
+    name: str
+    task: Task
+    where: str  # its file, for messages
     description: str
-    modulators: Mapping[str, Callable[[Row], float]]  # of the outcome
-    by_sd: bool = False  # the outcome and its modulators come once for each SD
-    fitted: bool = False  # the modulators are a model's variables
+    by_sd: bool  # the outcome and its modulators come once for each SD
+    split: Mapping[str, Expression]  # and once for each of these levels; an outcome takes the first that holds
+    modulators: Mapping[str, Expression]  # of the outcome
+    covariates: Mapping[str, Expression]  # modulators that get no contrasts
+    contrasts: Mapping[str, Weights]  # beside those that every design gets
+
+    @property
+    def fitted(self) -> bool:
+        """Whether it needs a model's variables."""
+        expressions = (*self.split.values(), *self.modulators.values(), *self.covariates.values())
+        return any(column.startswith(FITTED) for each in expressions for column in each.columns)
 
 
-def _variables(*names: str) -> dict[str, Callable[[Row], float]]:
-    return {name: itemgetter(f"fitted_{name}") for name in names}
+class Weight(NamedTuple):
+    """One term of a contrast that spans separately fitted runs."""
+
+    contrast: str
+    run: str
+    regressor: str
+    weight: float
 
 
-_ERROR = itemgetter("prediction_error")
-# By task. The first of each is its default.
-DESIGNS: dict[str, dict[str, GlmDesign]] = {
-    "prediction": {
-        "pe-by-sd": GlmDesign("A slope of the prediction error for each SD", {"pe": _ERROR}, by_sd=True),
-        "pe": GlmDesign("The raw prediction error", {"pe": _ERROR}),
-        "scaled-pe": GlmDesign(
-            "The prediction error over the pot's SD", {"scaled_pe": lambda trial: _ERROR(trial) / trial["sd"]}
-        ),
-        "unsigned-pe": GlmDesign("The unsigned prediction error", {"unsigned_pe": lambda trial: abs(_ERROR(trial))}),
-        "model": GlmDesign(
-            "A fitted model's error and learning rate", _variables("model_error", "learning_rate"), fitted=True
-        ),
-    },
-    "bandit": {
-        "reward": GlmDesign("The points won", {"reward": itemgetter("reward")}),
-        "model": GlmDesign(
-            "A fitted model's error and the chosen arm's SD", _variables("prediction_error", "chosen_sd"), fitted=True
-        ),
-    },
-}
+def plain_regressors(task: Task) -> list[str]:
+    """Those that are the same in every design."""
+    screens = [name for name in task.event_types.values() if name != "outcome"]
+    control = ["control"] if "control" in task.table_columns else []
+    return [*screens, "movement", *control, "missed", "missed_outcome", "interrupted"]
 
 
-def default_design(task: str) -> GlmDesign:
-    return next(iter(DESIGNS[task].values()))
+def design_events(journal: Journal, clock: Clock) -> list[Event]:
+    """A part's events, with the columns that place each trial in its run and pot, whichever part began them."""
+    places: dict[int, Row] = {}
+    drawn: Counter[str] = Counter()
+    for number, planned in enumerate(journal.setup.trials, start=1):
+        places[number] = {"run": journal.id.run}
+        if pot := getattr(planned, "pot", None):
+            drawn[pot] += 1
+            places[number] |= {"pot_trial": drawn[pot], "pot_size": len(journal.setup.protocol.pots[pot].rewards)}
+    return [each._replace(values=each.values | places.get(each.values["trial"], {})) for each in events(journal, clock)]
 
 
-def _suffix(sd: float) -> str:
+def _sd_suffix(sd: float) -> str:
     return f"_sd{sd:g}".replace(".", "p")
+
+
+def _condition(design: GlmDesign, event: Event) -> tuple[str, str]:
+    if event.trial_type != "outcome":
+        return event.trial_type, ""
+    sd = _sd_suffix(event.values["sd"]) if design.by_sd else ""
+    for level, test in design.split.items():
+        if (holds := test(event.values)) and not math.isnan(holds):
+            return "outcome", f"_{level}{sd}"
+    return (OTHER, "") if design.split else ("outcome", sd)
 
 
 def regressors(design: GlmDesign, events: Sequence[Event], tr: float, volumes: int) -> list[Regressor]:
@@ -63,15 +91,16 @@ def regressors(design: GlmDesign, events: Sequence[Event], tr: float, volumes: i
     conditions: dict[tuple[str, str], list[int]] = {}
     for index, event in enumerate(events):
         if event.onset < volumes * tr:
-            suffix = _suffix(event.values["sd"]) if design.by_sd and event.trial_type == "outcome" else ""
-            conditions.setdefault((event.trial_type, suffix), []).append(index)
+            conditions.setdefault(_condition(design, event), []).append(index)
+    # Where few events can't tell a modulator from a covariate, the modulator gives way rather than take its effect.
+    of_outcome: dict[str, Callable[[Row], float]] = {**design.covariates, **design.modulators}
     found = []
     # The outcome comes first, so that in a very short part it is a nuisance regressor that gives way.
     for (kind, suffix), members in sorted(conditions.items(), key=lambda item: (item[0][0] != "outcome", item[0])):
         rows = np.array(members)
         found.append(Regressor(kind + suffix, rows, np.ones(len(rows))))
         moved = {"movement": itemgetter("movement")} if "movement" in events[members[0]].values else {}
-        for name, value_of in (design.modulators if kind == "outcome" else moved).items():
+        for name, value_of in (of_outcome if kind == "outcome" else moved).items():
             values = np.array([value_of(events[index].values) for index in members], dtype=float)
             known = values[~np.isnan(values)]
             if len(known) and np.ptp(known) > 1e-9:
@@ -79,34 +108,74 @@ def regressors(design: GlmDesign, events: Sequence[Event], tr: float, volumes: i
     return independent(found, events, tr, volumes)
 
 
+def _comparisons(levels: Sequence[str]) -> Contrasts:
+    """Of one factor, by the ending of their names: the mean, each level, and the first level less the last."""
+    found = {"": dict.fromkeys(levels, 1 / len(levels))}
+    if len(levels) > 1:
+        found |= {level: {level: 1} for level in levels}
+        found[f"{levels[0]}_minus{levels[-1]}"] = {levels[0]: 1, levels[-1]: -1}
+    return found
+
+
+def _factors(design: GlmDesign, sds: Collection[float]) -> tuple[list[str], list[str]]:
+    by_sd = [_sd_suffix(sd) for sd in sorted(sds)] if design.by_sd else [""]
+    return [f"_{level}" for level in design.split] or [""], by_sd
+
+
+def _usual_contrasts(design: GlmDesign, sds: Collection[float]) -> Contrasts:
+    of_split, of_sd = map(_comparisons, _factors(design, sds))
+    means = [(name, "", "") for name in ("outcome", *design.modulators)]
+    others = [*product(["outcome"], of_split, [""]), *product(design.modulators, of_split, of_sd)]
+    return {
+        name + split + sd: {
+            name + level + suffix: one * other
+            for level, one in of_split[split].items()
+            for suffix, other in of_sd[sd].items()
+        }
+        for name, split, sd in [*means, *others]
+    }
+
+
+def all_contrasts(design: GlmDesign, sds: Collection[float]) -> Contrasts:
+    """Weights by regressor, for a participant who has every regressor."""
+    wanted = _usual_contrasts(design, sds)
+    stems = product(["outcome", *design.modulators, *design.covariates], *_factors(design, sds))
+    names = [*map("".join, stems), *plain_regressors(design.task), *([OTHER] if design.split else [])]
+    terms: Contrasts = {name: {name: 1} for name in names} | wanted
+    for name, stated in design.contrasts.items():
+        where = f"{design.where}: `contrasts.{name}`"
+        weights: Weights = {}
+        for term, factor in stated.items():
+            if term not in terms:
+                raise Refusal(f"{where} names {term[:40]!r}, which this design lacks. {suggest(term, terms)}")
+            for regressor, weight in terms[term].items():
+                weights[regressor] = weights.get(regressor, 0) + factor * weight
+        weights = {regressor: weight for regressor, weight in weights.items() if abs(weight) > 1e-12}
+        if not weights:
+            raise Refusal(f"{where} has no weight other than 0. Give some, such as `{{ outcome = 1 }}`.")
+        if terms.get(name, weights) != weights:
+            raise Refusal(f"{where} has the name of another contrast or of a regressor. Rename it.")
+        wanted[name] = weights
+    return wanted
+
+
 def contrasts(design: GlmDesign, names: Collection[str], sds: Collection[float]) -> Contrasts:
-    """Weights by regressor, for those contrasts that a participant's regressors allow."""
-    suffixes = [_suffix(sd) for sd in sorted(sds)] if design.by_sd else [""]
-    wanted: Contrasts = {}
-    for name in ("outcome", *design.modulators):
-        wanted[name] = {name + suffix: 1 / len(suffixes) for suffix in suffixes}
-    for name in design.modulators if len(suffixes) > 1 else ():
-        wanted |= {name + suffix: {name + suffix: 1} for suffix in suffixes}
-        wanted[f"{name}{suffixes[0]}_minus{suffixes[-1]}"] = {name + suffixes[0]: 1, name + suffixes[-1]: -1}
+    """Those that a participant's regressors allow."""
+    wanted = all_contrasts(design, sds)
     return {name: weights for name, weights in wanted.items() if all(regressor in names for regressor in weights)}
 
 
-def contrast_rows(design: GlmDesign, runs: Mapping[str, Sequence[Regressor]], sds: Collection[float]) -> list[Row]:
+def run_weights(design: GlmDesign, runs: Mapping[str, Sequence[Regressor]], sds: Collection[float]) -> list[Weight]:
     """Every run lacks an SD, so each regressor's weight is shared among the runs that have it, by their events."""
-    events: dict[str, int] = {}
+    events: Counter[str] = Counter()
     for regressor in (regressor for own in runs.values() for regressor in own):
-        events[regressor.name] = events.get(regressor.name, 0) + len(regressor.events)
+        events[regressor.name] += len(regressor.events)
     return [
-        {
-            "contrast": name,
-            "run": run,
-            "regressor": each.name,
-            "weight": weights[each.name] * len(each.events) / events[each.name],
-        }
+        Weight(name, run, each.name, weights[each.name] * len(each.events) / events[each.name])
         for name, weights in contrasts(design, events, sds).items()
         for run, own in runs.items()
         for each in own
-        if not math.isclose(weights.get(each.name, 0), 0)
+        if each.name in weights
     ]
 
 

@@ -11,6 +11,11 @@ def _yes_or_no(text: str) -> dict[str, Any]:
     return {"Description": text, "Levels": {"0": "no", "1": "yes"}}
 
 
+def regressor_column(design: str, name: str, modulates: str | None) -> dict[str, Any]:
+    height = f"centred within this file on the events of {modulates}" if modulates else "1 on its own events"
+    return _described(f"The regressor {name} of the design {design}, before convolution: {height}, and 0 on the others")
+
+
 TRIAL_TYPES = {
     "cue": "The bars that tell the pot's SD",
     "prediction": "The scale, from its onset until the prediction was confirmed",

@@ -1,15 +1,26 @@
 """Exporting designs for the GLM packages."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
-from predtask.errors import Refusal, suggest
+from predtask.errors import Refusal, warn
 from predtask.export.acquisitions import ACQUISITION_COLUMNS, Acquisition
-from predtask.export.designs import DESIGNS, GlmDesign, contrast_rows, protocol_sds, regressors
-from predtask.export.events import Event, events, volumes_seen
-from predtask.export.formats import FORMATS, RunDesign
+from predtask.export.design_files import chosen_designs
+from predtask.export.designs import (
+    FITTED,
+    GlmDesign,
+    Weight,
+    contrasts,
+    design_events,
+    protocol_sds,
+    regressors,
+    run_weights,
+)
+from predtask.export.events import Event, volumes_seen
+from predtask.export.formats import FORMATS
+from predtask.export.formats.base import FirstLevel, RunDesign
 from predtask.export.output import Output, as_json
 from predtask.files import tsv
 from predtask.files.tsv import Row
@@ -24,13 +35,22 @@ from predtask.trials.selection import select_recorded
 Variables = dict[tuple[int, int], Row]  # by run and trial
 
 
+def _moved(events: Sequence[Event], seconds: float) -> list[Event]:
+    return [event._replace(onset=event.onset + seconds) for event in events]
+
+
 @dataclass(frozen=True)
 class GlmExport:
     study: Study
     format: str
     designs: Sequence[str]  # none for each task's default, or `all`
     model: str | None
-    reference: float  # the reference time of slice-timing correction, as a share of the TR
+    reference: float | None  # the reference time of slice-timing correction, as a share of the TR, if it was given
+
+    @property
+    def _shift(self) -> float:
+        """What is added to every onset, in TRs."""
+        return FORMATS[self.format].shift(self.reference)
 
     def add(self, output: Output, cohort: Cohort, acquisitions: Sequence[Acquisition]) -> None:
         """`acquisitions` are in order of task, then of person, then as scanned."""
@@ -38,33 +58,16 @@ class GlmExport:
             by_person = {
                 label: list(own) for label, own in groupby(of_task, key=lambda each: each.journal.id.participant)
             }
-            for name, design in self._designs(task) if task.name in DESIGNS else ():
-                runs = {}
-                for person in (person for person in cohort.people if person.id in by_person):
-                    variables = self._variables(task, person, cohort) if design.fitted else {}
-                    runs[person.id] = [self._run_design(design, each, variables) for each in by_person[person.id]]
-                # Every participant gets every regressor's file, so that one template fits them all.
-                names = sorted({each.name for own in runs.values() for run in own for each in run.regressors})
-                variant = f"{self.format}/{name}"
-                output.add(
-                    {Path(name) / f"task-{task.name}_design.json": self._statement(task, design, names)}, variant
-                )
-                for label, own in by_person.items():
-                    home, prefix = (
-                        Path(name) / own[0].stem.parts[0],
-                        f"{'_'.join(own[0].stem.parts[:-2])}_task-{task.name}",
-                    )
-                    by_run = {each.run: run.regressors for each, run in zip(own, runs[label], strict=True)}
-                    rows = contrast_rows(design, by_run, protocol_sds(own[0].journal.setup.protocol))
-                    files = {home / file: content for file, content in FORMATS[self.format](prefix, names, runs[label])}
-                    files[home / f"{prefix}_contrasts.tsv"] = tsv.table(
-                        ["contrast", "run", "regressor", "weight"], rows
-                    ).encode()
-                    output.add(files, variant, [each.journal for each in own])
+            designs = chosen_designs(self.study, task.name, self.designs)
+            fitted = [person for person in cohort.people if person.id in by_person and any(d.fitted for d in designs)]
+            variables = {person.id: self._variables(task, person, cohort) for person in fitted}
+            for design in designs:
+                people = [self._runs(design, own, variables.get(label, {})) for label, own in by_person.items()]
+                self._add_design(output, design, people)
         for session in dict.fromkeys(each.session for each in acquisitions):
             own = [each for each in acquisitions if each.session == session]
             rows = [
-                each.row() | {"slice_time_ref": self.reference, "onsets_shifted_by": -self.reference * each.clock.tr}
+                each.row() | {"slice_time_ref": self.reference, "onsets_shifted_by": self._shift * each.clock.tr}
                 for each in own
             ]
             table = tsv.table([*ACQUISITION_COLUMNS, "slice_time_ref", "onsets_shifted_by"], rows).encode()
@@ -74,12 +77,35 @@ class GlmExport:
                 [each.journal for each in own],
             )
 
-    def _designs(self, task: Task) -> Iterator[tuple[str, GlmDesign]]:
-        known = DESIGNS[task.name]
-        for name in known if "all" in self.designs else self.designs or list(known)[:1]:
-            if name not in known:
-                raise Refusal(f"The {task.name} task has no design `{name}`. {suggest(name, [*known, 'all'])}")
-            yield name, known[name]
+    def _add_design(self, output: Output, design: GlmDesign, people: Sequence[Sequence[RunDesign]]) -> None:
+        # Every participant gets every regressor's file, so that one template fits them all.
+        names = sorted({each.name for runs in people for run in runs for each in run.regressors})
+        variant, task, folder = f"{self.format}/{design.name}", design.task.name, Path(design.name)
+        output.add({folder / f"task-{task}_design.json": self._statement(design, names)}, variant)
+        for runs in people:
+            first = runs[0].acquisition
+            sds = protocol_sds(first.journal.setup.protocol)
+            model = FirstLevel(
+                prefix=f"{'_'.join(first.stem.parts[:-2])}_task-{task}",
+                names=names,
+                runs=runs,
+                contrasts=contrasts(design, {each.name for run in runs for each in run.regressors}, sds),
+                weights=run_weights(design, {run.label: run.regressors for run in runs}, sds),
+            )
+            files = dict(FORMATS[self.format].files(model))
+            table = tsv.table(Weight._fields, (each._asdict() for each in model.weights))
+            files[f"{model.prefix}_contrasts.tsv"] = table.encode()
+            home, parts = folder / first.stem.parts[0], [run.acquisition.journal for run in runs]
+            output.add({home / name: content for name, content in files.items()}, variant, parts)
+        estimated = {
+            each.name.removesuffix(each.modulates.removeprefix("outcome"))
+            for runs in people
+            for run in runs
+            for each in run.regressors
+            if each.modulates
+        }
+        for name in (name for name in design.modulators if name not in estimated):
+            warn(f"`{name}` is left out of the design `{design.name}`: in no run does it vary apart from the others.")
 
     def _variables(self, task: Task, person: Person, cohort: Cohort) -> Variables:
         family = family_of(task)
@@ -93,35 +119,39 @@ class GlmExport:
                 f"`{model.name}` can't be fitted to participant {person.id}: {obstacle}. Exclude them, "
                 f"or choose another --model."
             )
-        names = [f"fitted_{name}" for name in family.latents]
+        names = [FITTED + name for name in family.latents]
         keys = zip(subject["run"].tolist(), subject["trial"].tolist(), strict=True)
         return {
             key: dict(zip(names, row, strict=True))
             for key, row in zip(keys, Fitter(family, subject).fit(model).latents, strict=True)
         }
 
-    def _run_design(self, design: GlmDesign, acquisition: Acquisition, variables: Variables) -> RunDesign:
-        journal, clock = acquisition.journal, acquisition.clock
-        shifted: list[Event] = [
-            event._replace(
-                onset=event.onset - self.reference * clock.tr,
-                values=event.values | variables.get((journal.id.run, event.values["trial"]), {}),
-            )
-            for event in events(journal, clock)
-        ]
-        return RunDesign(
-            acquisition.stem.name, shifted, regressors(design, shifted, clock.tr, volumes_seen(journal, clock))
-        )
+    def _runs(self, design: GlmDesign, acquisitions: Sequence[Acquisition], variables: Variables) -> list[RunDesign]:
+        # dir-AP_run-1 and dir-PA_run-1 share a number, and then only their whole names tell them apart.
+        numbered = len({each.run for each in acquisitions}) == len(acquisitions)
+        runs = []
+        for each in acquisitions:
+            journal, clock = each.journal, each.clock
+            events = [
+                event._replace(values=event.values | variables.get((journal.id.run, event.values["trial"]), {}))
+                for event in design_events(journal, clock)
+            ]
+            label, volumes = each.run if numbered else each.stem.name, volumes_seen(journal, clock)
+            # What can be estimated depends on when the volumes were sampled, and not on a package's conventions.
+            found = regressors(design, _moved(events, -(self.reference or 0) * clock.tr), clock.tr, volumes)
+            runs.append(RunDesign(each, label, volumes, _moved(events, self._shift * clock.tr), found))
+        return runs
 
-    def _statement(self, task: Task, design: GlmDesign, names: Sequence[str]) -> bytes:
-        family = family_of(task)
+    def _statement(self, design: GlmDesign, names: Sequence[str]) -> bytes:
+        family = family_of(design.task)
+        moved = f", {'plus' if self._shift > 0 else 'less'} {abs(self._shift):g} TR" if self._shift else ""
         statement = {
             "Design": design.description,
             "Format": self.format,
             "Regressors": names,
             "Model": family.model(self.model or family.default_model).name if design.fitted else None,
             "SliceTimeReference": self.reference,
-            "Onsets": f"Seconds from the start of the first stored volume, less {self.reference:g} TR. "
-            "Tell the GLM that each volume is taken at its start.",
+            "Onsets": f"Seconds from the start of the first stored volume{moved}. Leave the package at its default, "
+            f"which samples each volume {FORMATS[self.format].samples_at:g} TR after its start.",
         }
         return as_json(statement)

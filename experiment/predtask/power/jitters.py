@@ -10,7 +10,8 @@ from predtask.design.orders import correlates
 from predtask.design.prediction import PlannedPrediction, jitter_limits, schedule
 from predtask.design.protocol import Protocol
 from predtask.export import glm
-from predtask.export.designs import contrast_rows, default_design, protocol_sds, regressors
+from predtask.export.design_files import default_design
+from predtask.export.designs import protocol_sds, regressors, run_weights
 from predtask.export.events import Event
 from predtask.models.families import family_of
 from predtask.models.learners import ADAPTIVE_PH
@@ -19,7 +20,6 @@ from predtask.models.simulation import answers, draw_values, parameter_ranges, t
 from predtask.tasks.prediction import PREDICTION
 
 AUTOCORRELATION = 0.2  # of the noise, from volume to volume; SPM's starting point
-DESIGN = default_design(PREDICTION.name)
 FAMILY = family_of(PREDICTION)
 
 
@@ -37,7 +37,7 @@ class Run:
                 Event(trial.outcome_onset, times.outcome, PREDICTION.outcome_type(trial), values),
             ]
         self._tr, self._volumes = protocol.scanner.tr, protocol.prediction.volumes
-        self.regressors = regressors(DESIGN, events, self._tr, self._volumes)
+        self.regressors = regressors(default_design(PREDICTION.name), events, self._tr, self._volumes)
         self._onsets, self._durations, self._weights = glm.arrays(self.regressors, events)
 
     def covariance(self, change: Array | None = None) -> Array:
@@ -53,13 +53,14 @@ class Run:
 
 def _contrasts(protocol: Protocol, runs: Sequence[Run]) -> dict[str, list[Array]]:
     """Each contrast's weights in each run."""
-    rows = contrast_rows(DESIGN, {str(n): run.regressors for n, run in enumerate(runs)}, protocol_sds(protocol))
-    weights = {(row["contrast"], int(row["run"]), row["regressor"]): row["weight"] for row in rows}
+    by_run = {str(n): run.regressors for n, run in enumerate(runs)}
+    rows = run_weights(default_design(PREDICTION.name), by_run, protocol_sds(protocol))
+    weights = {(row.contrast, int(row.run), row.regressor): row.weight for row in rows}
     return {
         name: [
             np.array([weights.get((name, n, each.name), 0) for each in run.regressors]) for n, run in enumerate(runs)
         ]
-        for name in dict.fromkeys(row["contrast"] for row in rows)
+        for name in dict.fromkeys(row.contrast for row in rows)
     }
 
 

@@ -10,8 +10,9 @@ from PIL import Image
 
 from predtask.errors import count
 from predtask.export import glm
-from predtask.export.designs import DESIGNS, default_design, regressors
-from predtask.export.events import Clock, events, protocol_tr, volumes_seen
+from predtask.export.design_files import DEFAULT_DESIGNS, default_design
+from predtask.export.designs import design_events, regressors
+from predtask.export.events import Clock, protocol_tr, volumes_seen
 from predtask.files.tsv import Row
 from predtask.journal.reading import Journal
 from predtask.models.search import Array
@@ -37,7 +38,8 @@ def quality_section(selection: Selection) -> Section:
             name = {"participant": person.id, "run": part.id.run, "part": part.id.part}
             title = f"Run {part.id.run}" + (f", part {part.id.part}" if part.id.part > 1 else "")
             found, panels, figures = quality.quality_flags(part), *_timing(part)
-            factors, picture = _design(part) if selection.task.name in DESIGNS and scan_of(part).exists else ({}, None)
+            has_design = selection.task.name in DEFAULT_DESIGNS and scan_of(part).exists
+            factors, picture = _design(part) if has_design else ({}, None)
             flags += [f"{title.lower()}: {flag.flag}" for flag in found if flag.serious]
             rows.append(name | figures | {"largest_vif": max(factors.values(), default=math.nan)})
             inflation += [name | {"regressor": regressor, "vif": factor} for regressor, factor in factors.items()]
@@ -99,7 +101,7 @@ def _design(part: Journal) -> tuple[dict[str, float], Panel | None]:
     """The default design's variance inflation, and its matrix with a row for each regressor."""
     tr = protocol_tr(part)
     clock = Clock(tr, stretch=part.setup.speed)
-    shown, volumes = events(part, clock), volumes_seen(part, clock)
+    shown, volumes = design_events(part, clock), volumes_seen(part, clock)
     found = regressors(default_design(part.id.task), shown, tr, volumes)
     if not found:
         return {}, None

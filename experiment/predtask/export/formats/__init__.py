@@ -1,0 +1,24 @@
+"""Regressors as each GLM package reads them. Each writer takes one participant's acquisitions of one task."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from predtask.export.formats import afni, fsl, nilearn, spm
+from predtask.export.formats.base import Files, FirstLevel
+
+
+class Format(NamedTuple):
+    files: Callable[[FirstLevel], Files]
+    samples_at: float  # the time that the package takes a volume to stand for by default, as a share of the TR
+
+    def shift(self, reference: float | None) -> float:
+        """What to add to the onsets, in TRs, for images that were slice-time corrected to `reference`."""
+        return 0.0 if reference is None else self.samples_at - reference
+
+
+FORMATS = {
+    "nilearn": Format(nilearn.files, 0),
+    "fsl": Format(fsl.files, 0.5),
+    "afni": Format(afni.files, 0),
+    "spm": Format(spm.files, (spm.SAMPLED_BIN - 1) / spm.BINS),
+}

@@ -1,0 +1,74 @@
+"""What every format's writer is given."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from predtask.errors import Refusal
+from predtask.export.acquisitions import Acquisition
+from predtask.export.designs import Contrasts, Weight
+from predtask.export.events import Event
+from predtask.export.glm import Regressor
+
+Files = Iterator[tuple[str, bytes]]
+
+
+class RunDesign(NamedTuple):
+    """One acquisition's design."""
+
+    acquisition: Acquisition
+    label: str  # what the table of contrasts calls it
+    volumes: int
+    events: Sequence[Event]
+    regressors: Sequence[Regressor]
+
+    @property
+    def stem(self) -> str:
+        return self.acquisition.stem.name
+
+    @property
+    def folder(self) -> str:
+        return self.acquisition.stem.parent.as_posix()
+
+    @property
+    def image(self) -> str:
+        """Within the dataset. Where there is none yet, or only its sidecar, the name that BIDS would give it."""
+        path = self.acquisition.image
+        return re.sub(r"\.json$", ".nii.gz", path.as_posix()) if path else f"{self.folder}/{self.stem}_bold.nii.gz"
+
+    def timing(self, name: str) -> list[tuple[float, float, float]]:
+        """The onset, duration and weight of each of a regressor's events; none where this run lacks it."""
+        return [
+            (round(self.events[index].onset, 4) + 0.0, round(self.events[index].duration, 4), round(float(weight), 6))
+            for regressor in self.regressors
+            if regressor.name == name
+            for index, weight in zip(regressor.events, regressor.weights, strict=True)
+        ]
+
+
+class FirstLevel(NamedTuple):
+    """One participant's model of one task, in one session."""
+
+    prefix: str  # of its files' names
+    names: Sequence[str]  # of all the regressors that anyone in the export has
+    runs: Sequence[RunDesign]
+    contrasts: Contrasts  # where the runs share their estimates
+    weights: Sequence[Weight]  # where each run has its own
+
+    @property
+    def modelled(self) -> list[RunDesign]:
+        """The runs that a script fits. A part may have ended before its first screen."""
+        for run in self.runs:
+            # FSL reads its design file both as Tcl and as plain text, so no way of quoting would suit both.
+            if not re.fullmatch(r"[A-Za-z0-9_+-]+", run.stem):
+                raise Refusal(f"{run.image!r} has no BIDS name. Rename it, with only letters and digits in its labels.")
+        return [run for run in self.runs if run.regressors]
+
+    def shared_tr(self, package: str) -> float:
+        trs = sorted({run.acquisition.clock.tr for run in self.modelled})
+        if trs[-1] - trs[0] > 1e-4:
+            raise Refusal(
+                f"The runs of {self.prefix} have TRs of {trs[0]:g} and {trs[-1]:g} s, but {package} fits them in one "
+                "model. Mend the sidecars, or use --format fsl or nilearn, which fit each run apart."
+            )
+        return trs[0]
