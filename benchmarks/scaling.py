@@ -6,6 +6,8 @@ from the exported files, and nilearn fits it. Groups are drawn from that pool, w
     python benchmarks/scaling.py
 """
 
+import contextlib
+import io
 import subprocess
 import sys
 import tempfile
@@ -61,7 +63,8 @@ def estimate(folder: Path, contrast: str, runs: Mapping[int, np.ndarray]) -> np.
     total = 0
     for run, terms in weights.groupby("run"):
         events = pd.read_csv(next(folder.glob(f"*_run-{run}_events.tsv")), sep="\t")
-        matrix = make_first_level_design_matrix(np.arange(VOLUMES) * TR, events, "spm", high_pass=1 / 180)
+        with contextlib.redirect_stdout(io.StringIO()):  # nilearn announces every modulation
+            matrix = make_first_level_design_matrix(np.arange(VOLUMES) * TR, events, "spm", high_pass=1 / 180)
         vector = terms.set_index("regressor")["weight"].reindex(matrix.columns, fill_value=0).to_numpy()
         labels, results = run_glm(runs[run].reshape(VOLUMES, -1), matrix.to_numpy(), noise_model="ar1", bins=20)
         effects = np.zeros(len(labels))

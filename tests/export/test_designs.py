@@ -11,9 +11,10 @@ from scipy.io import loadmat
 
 from helpers import predtask, read, record_run, rows, troubled_participant
 from predtask.export import glm
-from predtask.export.designs import DESIGNS, regressors
+from predtask.export.design_files import default_design, study_designs
+from predtask.export.designs import regressors
 from predtask.export.events import Clock, events, volumes_seen
-from predtask.study import DEFAULTS
+from predtask.study import DEFAULTS, Study
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore:.*Given mask will be used")
 BIDS = "export", "--format", "bids", "--out", "bids"
@@ -24,7 +25,7 @@ BEAT = [volume * 2.1 for volume in range(240)]
 def test_every_design_is_centred_of_full_rank_and_has_its_contrasts():
     troubled_participant()
     predtask("export", "--format", "nilearn", "--design", "all", "--out", "glm")
-    for design in DESIGNS["prediction"]:
+    for design, stated in study_designs(Study(DEFAULTS), "prediction").items():
         weights = pd.read_csv(f"glm/{design}/sub-01/sub-01_task-prediction_contrasts.tsv", sep="\t")
         for run in range(1, 5):
             table = pd.read_csv(f"glm/{design}/sub-01/sub-01_task-prediction_run-{run}_events.tsv", sep="\t")
@@ -34,7 +35,9 @@ def test_every_design_is_centred_of_full_rank_and_has_its_contrasts():
             assert set(weights.query(f"run == {run}")["regressor"]) <= set(table["trial_type"])
         sums = weights.groupby("contrast")["weight"].sum()
         assert len(sums) > 1 and sums.to_dict() == pytest.approx(
-            {name: 0 if "minus" in name else 1 for name in sums.index}
+            {name: 0 if "minus" in name else 1 for name in sums.index},
+            rel=1e-6,
+            abs=1e-9 if stated.split else 1e-12,  # the table has ten digits, and a split's thirds need more
         )
     trials = pd.DataFrame(rows("table")).query("run == '1' and control == '0' and rt != 'n/a'")
     scaled = trials["prediction_error"].astype(float) / trials["sd"].astype(float)
@@ -48,12 +51,14 @@ def test_the_packages_get_the_same_regressors_each_in_its_own_form():
     troubled_participant()
     for form in ("nilearn", "fsl", "afni", "spm"):
         assert "0.5 TR after" in predtask("export", "--format", form, "--out", form, "--slice-time-ref", 0.5).stderr
-        assert json.loads(Path(form, "pe-by-sd/task-prediction_design.json").read_text())["SliceTimeReference"] == 0.5
-    stem = "pe-by-sd/sub-01/sub-01_task-prediction"
+        assert (
+            json.loads(Path(form, "pe-sign-by-sd/task-prediction_design.json").read_text())["SliceTimeReference"] == 0.5
+        )
+    stem = "pe-sign-by-sd/sub-01/sub-01_task-prediction"
     table = pd.read_csv(f"nilearn/{stem}_run-1_events.tsv", sep="\t")
     assert table["onset"][0] == pytest.approx(float(rows("table")[0]["cue_onset"]) - 1.05)
     slope = table.query("trial_type == 'pe_sd5'")[["onset", "duration", "modulation"]].to_numpy()
-    assert np.loadtxt(f"fsl/{stem}_run-1_pe_sd5.txt") == pytest.approx(slope)
+    assert np.loadtxt(f"fsl/{stem}_run-1_pe_sd5.txt") == pytest.approx(slope + np.array([1.05, 0, 0]))
     assert np.loadtxt(f"fsl/{stem}_run-1_pe_sd15.txt").tolist() == [0, 0, 0]
     lines = Path(f"afni/{stem}_pe_sd5.1D").read_text().splitlines()
     assert lines[1:3] == ["*", "*"] and len(lines) == 4
@@ -62,15 +67,16 @@ def test_the_packages_get_the_same_regressors_each_in_its_own_form():
     )
     mat = loadmat(f"spm/{stem}_run-1.mat")
     place = [name[0] for name in mat["names"][0]].index("outcome_sd5")
-    assert mat["onsets"][0, place].ravel() == pytest.approx(slope[:, 0]) and not any(mat["orth"][0])
-    assert mat["pmod"][0, place]["param"][0, 0].ravel() == pytest.approx(slope[:, 2], abs=1e-6)
+    assert mat["onsets"][0, place].ravel() == pytest.approx(slope[:, 0] + 2.1 * 7 / 16, abs=1e-4)
+    assert not any(mat["orth"][0]) and mat["pmod"][0, place]["name"][0, 1][0] == "pe_sd5"
+    assert mat["pmod"][0, place]["param"][0, 1].ravel() == pytest.approx(slope[:, 2], abs=1e-6)
 
 
 @pytest.mark.parametrize("trials", [1, 2, 3, 6])
 def test_a_very_short_part_still_has_full_rank(trials):
     journal, clock = record_run("data", stop_after={"type": "trial", "trial": trials}), Clock(2.1)
     shown, volumes = events(journal, clock), volumes_seen(journal, clock)
-    found = regressors(DESIGNS["prediction"]["pe-by-sd"], shown, 2.1, volumes)
+    found = regressors(default_design("prediction"), shown, 2.1, volumes)
     matrix = np.column_stack([glm.design_matrix(found, shown, 2.1, volumes), np.ones(volumes)])
     assert found and np.linalg.matrix_rank(matrix) == matrix.shape[1]
 
@@ -79,7 +85,7 @@ def test_our_design_matrix_and_its_inflation_agree_with_nilearn():
     record_run("data")
     predtask("export", "--format", "nilearn", "--out", "glm")
     predtask("fit", "--out", "fits", "--model", "rw")
-    table = pd.read_csv("glm/pe-by-sd/sub-01/sub-01_task-prediction_run-1_events.tsv", sep="\t")
+    table = pd.read_csv("glm/pe-sign-by-sd/sub-01/sub-01_task-prediction_run-1_events.tsv", sep="\t")
     matrix = make_first_level_design_matrix(np.array(BEAT), table, "spm", high_pass=1 / 180, oversampling=200)
     basis = matrix.filter(regex="drift|constant").to_numpy()
     columns = matrix.drop(columns=matrix.filter(regex="drift|constant").columns)

@@ -12,7 +12,6 @@ from predtask.export.designs import (
     FITTED,
     GlmDesign,
     Weight,
-    contrasts,
     design_events,
     protocol_sds,
     regressors,
@@ -89,7 +88,6 @@ class GlmExport:
                 prefix=f"{'_'.join(first.stem.parts[:-2])}_task-{task}",
                 names=names,
                 runs=runs,
-                contrasts=contrasts(design, {each.name for run in runs for each in run.regressors}, sds),
                 weights=run_weights(design, {run.label: run.regressors for run in runs}, sds),
             )
             files = dict(FORMATS[self.format].files(model))

@@ -24,6 +24,7 @@ from predtask.study import Study
 
 # The validator knows no models/ at the top of a dataset, and .bidsignore is the lab's own file.
 FOLDER = Path("code/models")
+PYBIDS_NOTE = "In pybids, load the collections with sampling_rate = 1/TR, or its regressors drift by up to a TR."
 
 
 def add_stats_models(output: Output, study: Study, designs: Sequence[str], acquisitions: Sequence[Acquisition]) -> None:
@@ -102,7 +103,7 @@ def _model(design: GlmDesign, acquisitions: Sequence[Acquisition]) -> dict[str, 
     return {
         "Name": f"{design.task.name}-{design.name}",
         "BIDSModelVersion": "1.0.0",
-        "Description": design.description,
+        "Description": f"{design.description}. {PYBIDS_NOTE}",
         "Input": {"task": [design.task.name]},
         "Nodes": [run, person, group],
     }

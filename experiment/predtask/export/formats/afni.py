@@ -1,7 +1,5 @@
 """Timing files for AFNI, and a script that fits all of a participant's runs with 3dDeconvolve."""
 
-import shlex
-
 from predtask.export.formats import shell
 from predtask.export.formats.base import Files, FirstLevel, RunDesign
 
@@ -22,7 +20,12 @@ link_run() {
 }
 each_run link_run
 [ -z "$confounds" ] || set -- -ortvec confounds.1D confounds "$@"
-"""
+
+# Writes the timing file $1: row $2 of the file $3 as run $4 of $5, and no event in the other runs.
+one_run() {
+    awk -v row="$2" -v run="$4" -v runs="$5" 'NR == row { for (n = 1; n <= runs; n++) print (n == run ? $0 : "*") }' \
+        < "$here/$3" > "$1"
+}"""
 
 
 def files(model: FirstLevel) -> Files:
@@ -42,19 +45,29 @@ def _row(run: RunDesign, name: str) -> str:
 
 
 def _script(model: FirstLevel) -> str:
-    """It names only the regressors that this participant has, so that none of AFNI's checks need be turned off."""
-    names = sorted({each.name for run in model.runs for each in run.regressors})
+    """Modulators are centred within a run, so each run has its own estimates, as in the other packages.
+
+    Only the regressors that a run has are named, so none of AFNI's checks need be turned off.
+    """
+    runs = model.modelled
     # A part that ended before its first screen has a row in the timing files, and no place in the model.
-    rows = ";".join(f"{row}p" for row, run in enumerate(model.runs, start=1) if run.regressors)
-    copies = [f"sed -n '{rows}' \"$here\"/{shlex.quote(f'{model.prefix}_{name}.1D')} > {name}.1D" for name in names]
-    options = [f"-input $inputs -force_TR {model.shared_tr('AFNI'):.10g} -polort A -local_times"]
-    options.append(f"-num_stimts {len(names)}")
-    for number, name in enumerate(names, start=1):
-        options.append(f"-stim_times_AM1 {number} {name}.1D '{RESPONSE}' -stim_label {number} {name}")
-    for number, (name, weights) in enumerate(model.contrasts.items(), start=1):
-        terms = " ".join(f"{weight:+.10g}*{regressor}" for regressor, weight in weights.items())
+    rows = {run.label: row for row, run in enumerate(model.runs, start=1)}
+    labels: dict[tuple[str, str], str] = {}
+    timings, options = [], []
+    for number, run in enumerate(runs, start=1):
+        for each in run.regressors:
+            label = labels[run.label, each.name] = f"run{number}_{each.name}"
+            timings.append(f"one_run {label}.1D {rows[run.label]} {model.prefix}_{each.name}.1D {number} {len(runs)}")
+            options.append(f"-stim_times_AM1 {len(labels)} {label}.1D '{RESPONSE}' -stim_label {len(labels)} {label}")
+    for number, name in enumerate(model.contrasts, start=1):
+        own = (each for each in model.weights if each.contrast == name)
+        terms = " ".join(f"{each.weight:+.10g}*{labels[each.run, each.regressor]}" for each in own)
         options.append(f"-gltsym 'SYM: {terms}' -glt_label {number} {name}")
-    options.append('-tout -x1D design.xmat.1D -bucket stats.nii.gz "$@"')
+    command = [
+        f"3dDeconvolve -force_TR {model.shared_tr('AFNI'):.10g} -input $inputs -polort A -local_times",
+        f"-num_stimts {len(labels)} -num_glt {len(model.contrasts)}",
+        *options,
+        '-tout -x1D design.xmat.1D -bucket stats.nii.gz "$@"',
+    ]
     title, usage = f"AFNI's first level of {model.prefix}", "OUT IMAGES [CONFOUNDS [more options of 3dDeconvolve]]"
-    command = " \\\n    ".join(["3dDeconvolve", *options])
-    return "\n".join([shell.opening(title, usage, model.modelled) + _LINKS, *copies, "", command, ""])
+    return "\n".join([shell.opening(title, usage, runs) + _LINKS, *timings, "", " \\\n    ".join(command), ""])

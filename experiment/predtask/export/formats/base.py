@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from predtask.errors import Refusal
 from predtask.export.acquisitions import Acquisition
-from predtask.export.designs import Contrasts, Weight
+from predtask.export.designs import Weight
 from predtask.export.events import Event
 from predtask.export.glm import Regressor
 
@@ -52,15 +52,18 @@ class FirstLevel(NamedTuple):
     prefix: str  # of its files' names
     names: Sequence[str]  # of all the regressors that anyone in the export has
     runs: Sequence[RunDesign]
-    contrasts: Contrasts  # where the runs share their estimates
-    weights: Sequence[Weight]  # where each run has its own
+    weights: Sequence[Weight]
+
+    @property
+    def contrasts(self) -> list[str]:
+        return list(dict.fromkeys(each.contrast for each in self.weights))
 
     @property
     def modelled(self) -> list[RunDesign]:
         """The runs that a script fits. A part may have ended before its first screen."""
         for run in self.runs:
-            # FSL reads its design file both as Tcl and as plain text, so no way of quoting would suit both.
-            if not re.fullmatch(r"[A-Za-z0-9_+-]+", run.stem):
+            # These names stand bare in scripts, and FSL's design file has no way of quoting that all its readers take.
+            if not re.fullmatch(r"[A-Za-z0-9_+-]+", self.prefix + run.stem):
                 raise Refusal(f"{run.image!r} has no BIDS name. Rename it, with only letters and digits in its labels.")
         return [run for run in self.runs if run.regressors]
 

@@ -1,0 +1,256 @@
+"""Designs as files: the built-in ones' values, a lab's own, and bad ones."""
+
+import math
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import scaling
+from helpers import default_protocol, predtask, read, record_run, refusal, rows, troubled_participant, validate_bids
+from planted import add_images
+from predtask import api
+from predtask.errors import Refusal
+from predtask.export.design_files import check_designs
+from predtask.export.expressions import parse
+from predtask.study import Study
+
+NILEARN = "export", "--format", "nilearn", "--out", "glm"
+BIDS = "export", "--format", "bids", "--out", "bids"
+
+
+def own_design(name, text):
+    Path("conditions/designs", f"{name}.toml").write_text(text, encoding="utf-8")
+
+
+def exported(design, regressor, run=1, task="prediction"):
+    events = read(f"glm/{design}/sub-01/sub-01_task-{task}_run-{run}_events.tsv")
+    return [float(row["modulation"]) for row in events if row["trial_type"] == regressor]
+
+
+def weights(design, contrast):
+    table = pd.read_csv(f"glm/{design}/sub-01/sub-01_task-prediction_contrasts.tsv", sep="\t")
+    return table[table["contrast"] == contrast].groupby("regressor")["weight"].sum().to_dict()
+
+
+def centred(values):
+    return pytest.approx((np.array(values, float) - np.mean(values)).tolist(), abs=1e-5)
+
+
+def outcomes(table):
+    """Those of each acquisition that have modulators."""
+    return enumerate((part.query("not control and rt == rt") for _, part in table.groupby(["run", "part"])), start=1)
+
+
+def test_the_built_in_designs_hold_the_tables_values_even_after_a_resume():
+    troubled_participant()
+    predtask(*NILEARN, "--design", "all")
+    table = api.read_trials().astype({"prediction_error": float, "rt": float})
+    table["place"] = table.groupby("pot").cumcount() + 1
+    for run, trials in outcomes(table):
+        assert exported("raw-and-scaled-pe", "scaled_pe", run) == centred(trials["prediction_error"] / trials["sd"])
+        assert exported("raw-and-scaled-pe", "pe", run) == centred(trials["prediction_error"])
+        assert exported("unsigned-pe", "unsigned_pe", run) == centred(trials["prediction_error"].abs())
+        assert len(exported("positive-negative", "outcome_other", run)) == (trials["prediction_error"] == 0).sum()
+        for sd, own in trials.groupby("sd"):
+            error, early = own["prediction_error"], own["place"] <= 11
+            assert exported("pe-by-sd", f"pe_sd{sd:g}", run) == centred(error)
+            assert exported("pe-sign-by-sd", f"pe_sd{sd:g}", run) == centred(error)
+            assert exported("pe-sign-by-sd", f"sign_sd{sd:g}", run) == centred(np.sign(error))
+            assert not exported("pe-by-sd", f"sign_sd{sd:g}", run)
+            for design, level, inside in [
+                ("early-late", "early", early),
+                ("early-late", "late", ~early),
+                ("positive-negative", "positive", error > 0),
+                ("positive-negative", "negative", error < 0),
+            ]:
+                assert len(exported(design, f"outcome_{level}_sd{sd:g}", run)) == inside.sum()
+                if error[inside].nunique() > 2:
+                    assert exported(design, f"pe_{level}_sd{sd:g}", run) == centred(error[inside])
+    assert weights("early-late", "pe_early_minus_late_sd5_minus_sd15") == pytest.approx(
+        {"pe_early_sd5": 1, "pe_early_sd15": -1, "pe_late_sd5": -1, "pe_late_sd15": 1}
+    )
+    old = {row["contrast"] for row in read("glm/pe-by-sd/sub-01/sub-01_task-prediction_contrasts.tsv")}
+    assert old == {"outcome", "pe", "pe_sd5", "pe_sd10", "pe_sd15", "pe_sd5_minus_sd15"}
+
+
+def fitted_parameters(model, task):
+    predtask("fit", "--out", "fits", "--model", model, "--task", task)
+    return next(row for row in read("fits/fits.tsv") if row["scope"] == "all")
+
+
+def test_the_models_regressors_are_a_plain_pearce_hall_at_the_fitted_parameters():
+    troubled_participant()
+    predtask(*NILEARN, "--design", "model")
+    fit = fitted_parameters("adaptive_ph", "prediction")
+    alpha, gamma, nu = (float(fit[name]) for name in ("alpha", "gamma", "nu"))
+    table, states = api.read_trials().astype({"rt": float}), {}
+    for trial in table.dropna(subset="rt").itertuples():
+        belief, gain = states.get(trial.pot, (trial.prediction, alpha))
+        error, divisor = trial.reward - belief, 1 - nu + nu * math.log(trial.sd) / math.log(25)
+        gain = gamma * abs(error) / divisor / 100 + (1 - gamma) * gain
+        states[trial.pot] = min(max(belief + gain * error / divisor, 0), 100), gain
+        table.loc[trial.Index, ["error", "gain"]] = error, gain
+    for run, trials in outcomes(table):
+        assert exported("model", "model_error", run) == centred(trials["error"])
+        assert exported("model", "learning_rate", run) == centred(trials["gain"])
+
+
+def test_a_model_with_a_constant_rate_says_so_and_a_hopeless_fit_is_refused():
+    record_run("data")
+    assert "`learning_rate` is left out" in predtask(*NILEARN, "--design", "model", "--model", "rw").stderr
+    record_run("data", "02", slot=2, goals=[None] * 42)
+    assert "can't be fitted to participant 02" in refusal(*NILEARN, "--design", "model")
+    record_run("data", "03", slot=3, kind="pilot")
+    assert "no scanned run" in refusal(*NILEARN, "--design", "model", "--kind", "pilot")
+
+
+def test_a_labs_own_design(study):
+    record_run("data")
+    own_design("draft", "not yet")
+    own_design("pe", '[prediction]\nmodulators.pe = "reward - ev"')
+    own_design(
+        "mine",
+        '[prediction]\nsplit.high = "ev > 50"\nsplit.low = "ev < 50"\n'
+        'modulators.size = "log(1 + abs(prediction_error))"\n'
+        "contrasts.odd = { size = 2, outcome_low = 1, control = -1 }",
+    )
+    predtask(*NILEARN, "--design", "mine", "--design", "pe")
+    trials = api.read_trials().query("not control")
+    assert exported("pe", "pe") == centred(trials["reward"] - trials["ev"])
+    assert exported("mine", "size_high") == centred(np.log1p(trials.query("ev > 50")["prediction_error"].abs()))
+    assert weights("mine", "odd") == {"size_high": 1, "size_low": 1, "outcome_low": 1, "control": -1}
+    assert "draft.toml" in refusal(*NILEARN, "--design", "all")
+    own_design("draft", '[prediction]\nmodulators.odd = "1 / (trial - trial)"')
+    assert "`modulators.odd` has no value" in refusal(*NILEARN, "--design", "draft")
+
+
+def test_a_study_of_the_first_release_gets_the_built_in_designs(study):
+    shutil.rmtree("conditions/designs")
+    record_run("data")
+    predtask(*NILEARN)
+    assert exported("pe-sign-by-sd", "cue") == [1] * 42
+    assert "Did you mean `pe-by-sd`" in refusal(*NILEARN, "--design", "../pe-by-sd")
+
+
+HEAD = '[prediction]\nmodulators.pe = "prediction_error"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("", "holds no design"),
+        ("[prediction", "Write `key = value`"),
+        ('modulators.pe = "reward"', "Put the design under [prediction]"),
+        ("[prediction]", "nothing to test"),
+        (HEAD + "bysd = true", "Did you mean `by_sd`"),
+        (HEAD + "modulators.a = 3", "`modulators.a` is '3'"),
+        (HEAD + 'modulators.a = "rewrad"', "Did you mean `reward`"),
+        (HEAD + 'modulators.a = "reward +"', "can't be read as a formula"),
+        (HEAD + 'modulators.a = "2"', "the same on every trial"),
+        (HEAD + "modulators.a = \"open('made', 'w')\"", "unknown function `open`"),
+        (HEAD + 'modulators.a = "reward.real"', "which a design can't use"),
+        (HEAD + 'modulators.a = "sd ^ 2"', "**"),
+        (HEAD + 'modulators.a = "max(sd)"', "Give it 2"),
+        (HEAD + f'modulators.a = "{"-" * 300}sd"', "Shorten it"),
+        (HEAD + 'modulators."../a b" = "sd"', "can't be a name"),
+        (HEAD + 'modulators.pe_sd5 = "sd"', "predtask adds itself"),
+        (HEAD + 'modulators.cue = "sd"', "two regressors would be called `cue`"),
+        (HEAD + 'split.a = "sd > 5"', "only one level"),
+        (HEAD + 'split.a = "sd > 5"\nsplit.other = "sd <= 5"', "`outcome_other`"),
+        (HEAD + "contrasts.a = { pee = 1 }", "Did you mean `pe`"),
+        (HEAD + "by_sd = true\ncontrasts.a = { pe_sd7 = 1 }", "which this design lacks"),
+        (HEAD + "contrasts.a = { pe = 0 }", "no weight"),
+        (HEAD + "contrasts.a = { pe = nan }", "finite"),
+        (HEAD + "contrasts.pe = { cue = 1 }", "Rename it"),
+        ('[bandit]\nby_sd = true\nmodulators.a = "reward"', "have no SD"),
+    ],
+)
+def test_a_bad_design_is_refused_in_one_line(workplace, text, said):
+    Path("conditions/designs").mkdir(parents=True)
+    own_design("mine", text)
+    with pytest.raises(Refusal) as refused:
+        check_designs(Study(workplace), default_protocol())
+    message = str(refused.value)
+    assert said in message and "mine.toml" in message and "\n" not in message and not Path("made").exists()
+
+
+@pytest.mark.parametrize("name", ["all", "My design", "a_b", "a$(b)", "-a", "a" * 33])
+def test_a_design_has_a_plain_name(workplace, name):
+    Path("conditions/designs").mkdir(parents=True)
+    own_design("._left-by-a-mac", "\0")
+    check_designs(Study(workplace), default_protocol())
+    own_design(name, HEAD)
+    with pytest.raises(Refusal, match="can't name a design"):
+        check_designs(Study(workplace), default_protocol())
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("-a ** 2 + b / 4 * 2", -11),
+        ("b < a <= 3", 1),
+        ("a > 3 or not b", 0),
+        ("a and b != 0", 1),
+        ("log(b) if b > 0 else sqrt(-b)", 2),
+        ("min(a, b) * sign(b) + max(a, abs(b))", 8),
+        ("a + gone", math.nan),
+    ],
+)
+def test_formulas(text, value):
+    trial = {"a": 3, "b": -4, "gone": None}
+    assert parse(text, trial, "")(trial) == pytest.approx(value, nan_ok=True)
+
+
+@given(
+    st.lists(st.sampled_from([*"a09+-*/()<,.[]'\\\0\n", "**", "1e999", " if ", " else ", "exp(", "log("]), max_size=9)
+)
+def test_any_formula_gives_a_number_or_a_refusal(pieces):
+    try:
+        assert math.isfinite(parse("a" + "".join(pieces), ["a"], "here")({"a": -2}))
+    except Refusal as refused:
+        assert str(refused).startswith("here") and "\n" not in str(refused)
+
+
+def test_the_events_keep_the_columns_of_every_model_in_the_dataset():
+    record_run("data")
+    predtask(*BIDS, "--design", "scaled-pe")
+    add_images("bids", rows(*BIDS))
+    models = sorted(path.name for path in Path("bids/code/models").iterdir())
+    assert models == ["model-prediction-pe-sign-by-sd_smdl.json", "model-prediction-scaled-pe_smdl.json"]
+    events = pd.read_csv("bids/sub-01/func/sub-01_task-prediction_run-1_events.tsv", sep="\t")
+    shown = events.query("trial_type == 'outcome'")
+    assert shown["scaled_pe__scaled_pe"].tolist() == centred(shown["prediction_error"] / shown["sd"])
+    assert not events.drop(shown.index)["scaled_pe__scaled_pe"].any() and events["pe_sign_by_sd__cue"].sum() == 42
+    assert "needs a fitted model" in refusal(*BIDS, "--design", "model")
+
+
+@pytest.mark.slow
+def test_a_dataset_with_every_model_is_valid_and_fits_as_the_journals_do():
+    troubled_participant()
+    add_images("bids", rows(*BIDS, "--design", "all"))
+    assert len(list(Path("bids/code/models").iterdir())) == 8
+    validate_bids("bids")
+    for source in ("data", "bids"):
+        predtask("fit", source, "--out", f"fits-{source}", "--model", "rw")
+    assert read("fits-bids/fits.tsv")[0]["alpha"] == read("fits-data/fits.tsv")[0]["alpha"]
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_the_default_contrast_finds_scaling_and_is_not_fooled_by_the_sign(workplace):
+    found = scaling.rates(workplace, people=40, draws=150, designs=["pe-sign-by-sd", "pe-by-sd"])
+    default = found["pe-sign-by-sd"]
+    assert (default.loc[["unscaled", "sign"]] <= 0.07).all(axis=None) and (default.loc["scaled"] >= 0.9).all()
+    assert (found["pe-by-sd"].loc["sign"] > 0.5).all()
+
+
+@pytest.mark.slow
+def test_check_reads_the_studys_designs(study, screen):
+    own_design("mine", HEAD + 'modulators.a = "rewrad"')
+    said = predtask("check", "--yes", status=None)
+    assert said.returncode and "rewrad" in said.stdout and "mine.toml" in said.stdout

@@ -1,0 +1,142 @@
+"""Each package's timings and scripts, as far as they can be tested without the package."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import nibabel
+import numpy as np
+import pytest
+from scipy.io import loadmat
+
+import fsl_stand_in
+from helpers import predtask, read, record_run, refusal, rows, snapshot, troubled_participant
+from planted import TR, TRUTH, planted_series, save_image, spm_step
+
+HOME = "pe-sign-by-sd/sub-01"
+STEM = f"{HOME}/sub-01_task-prediction"
+
+
+def first_cues():
+    mat = loadmat(f"spm/{STEM}_run-1.mat")
+    return {
+        "nilearn": float(read(f"nilearn/{STEM}_run-1_events.tsv")[0]["onset"]),
+        "afni": float(Path(f"afni/{STEM}_cue.1D").read_text().split("*")[0]),
+        "fsl": np.loadtxt(f"fsl/{STEM}_run-1_cue.txt")[0, 0],
+        "spm": mat["onsets"][0, [name[0] for name in mat["names"][0]].index("cue")][0, 0],
+    }
+
+
+@pytest.mark.parametrize("reference", [None, 0, 0.5])
+def test_the_slice_time_reference_counts_once_in_every_package(reference):
+    record_run("data")
+    sampled = {"nilearn": 0, "afni": 0, "fsl": TR / 2, "spm": TR * 7 / 16}  # by each package, at its defaults
+    for form in sampled:
+        predtask(
+            "export", "--format", form, "--out", form, *([] if reference is None else ["--slice-time-ref", reference])
+        )
+    true = float(rows("table")[0]["cue_onset"])
+    # The time from a volume's sample to the cue must be the same for the package as it was in the scanner.
+    wanted = {form: true if reference is None else true - reference * TR + own for form, own in sampled.items()}
+    assert first_cues() == pytest.approx(wanted, abs=1e-3)
+
+
+def test_afni_gets_no_file_of_only_stars_and_no_onset_before_the_run():
+    record_run("data", goals=[40, None, *range(30, 70)])
+    for run in (1, 2, 3):
+        record_run("data", "02", slot=2, run=run)
+    predtask("export", "--format", "afni", "--out", "afni", "--slice-time-ref", 1, "--allow-incomplete")
+    assert Path("afni/pe-sign-by-sd/sub-02/sub-02_task-prediction_missed.1D").read_text() == "-1*0:0\n*\n*\n"
+    record_run("bandit", task="bandit")
+    predtask("export", "bandit", "--format", "afni", "--out", "early", "--slice-time-ref", 1)
+    assert float(rows("table", "bandit", "--task", "bandit")[0]["options_onset"]) < TR
+    assert Path("early/reward/sub-01/sub-01_task-bandit_choice.1D").read_text().startswith("0.0000*1")
+
+
+@pytest.mark.parametrize("form", ["nilearn", "afni", "fsl", "spm"])
+def test_each_session_has_its_own_files_and_none_names_this_computer(form, workplace):
+    record_run("data")
+    record_run("later", run=2)
+    predtask("export", "data", "--format", form, "--out", "glm", "--session", "a")
+    first = snapshot(f"glm/{HOME}")
+    predtask("export", "later", "--format", form, "--out", "glm", "--session", "b")
+    both = snapshot(f"glm/{HOME}")
+    assert first.items() < both.items() and all("_ses-b_" in str(path) for path in both.keys() - first.keys())
+    assert sum(path.name.endswith("_contrasts.tsv") for path in both) == 2
+    assert not any(workplace.parent.name.encode() in content for content in both.values())
+
+
+def test_spms_weights_name_its_columns_and_find_the_planted_slopes():
+    troubled_participant()
+    volumes = [int(row["volumes"]) for row in rows("export", "--format", "spm", "--out", "spm", "--slice-time-ref", 1)]
+    text, betas = Path(f"spm/{STEM}_spm/first_level.m").read_text(), {}
+    assert "'RT', 2.1, 'fmri_t', 16, 'fmri_t0', 8" in text
+    runs = re.findall(r"'sub-01/func', '(\S+)',", text)
+    for session, (run, series) in enumerate(zip(runs, planted_series("01", volumes, spm_step, 1), strict=True), 1):
+        mat, columns = loadmat(f"spm/{HOME}/{run}.mat"), {}
+        for name, onsets, durations, pmod in zip(
+            *(mat[k][0] for k in ("names", "onsets", "durations", "pmod")), strict=True
+        ):
+            since = (np.arange(len(series))[:, None] + 7 / 16) * TR - onsets.T
+            responses = spm_step(since) - spm_step(since - durations.T)
+            columns[f"Sn({session}) {name[0]}*bf(1)"] = responses.sum(axis=1)
+            for modulator, values in zip(pmod["name"].ravel(), pmod["param"].ravel(), strict=True):
+                columns[f"Sn({session}) {name[0]}x{modulator[0]}^1*bf(1)"] = responses @ values.ravel()
+        matrix = np.column_stack([*columns.values(), np.ones(len(series))])
+        betas |= dict(zip(columns, np.linalg.lstsq(matrix, series)[0], strict=False))
+    terms = re.findall(r"'(\w+)', '(Sn.*)', (\S+)", text)
+    found = {name: sum(betas[column] * float(weight) for own, column, weight in terms if own == name) for name in TRUTH}
+    assert found == pytest.approx(TRUTH, rel=0.01)
+
+
+def shell(*words):
+    return subprocess.run(["sh", *words], capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize("form", ["afni", "fsl"])
+def test_a_script_checks_its_arguments_before_it_makes_anything(form):
+    record_run("data")
+    odd = "lab/sub-01/func/sub-01_task-prediction_run-1_part-it's $(touch made)_bold.nii.gz"
+    save_image(odd, np.zeros(240))
+    predtask("export", "--format", form, "--out", form, "--dataset", "lab")
+    for words, said in [
+        ([], "Usage"),
+        (["lab", "lab"], "exists already"),
+        (["out", "one.nii"], "has no {run}"),
+        (["out", "data"], odd.replace("lab/", "data/")),
+        (["out", "a $(touch made)/{folder}/{run}.nii"], "a $(touch made)/sub-01/func/sub-01_task-prediction_run-1.nii"),
+        (["out", "lab", "{run}.txt"], "Check CONFOUNDS"),
+    ]:
+        done = shell(f"{form}/{STEM}_{form}.sh", *words)
+        assert done.returncode == 2 and said in done.stderr and not Path("out").exists() and not Path("made").exists()
+    Path(odd).rename(odd.replace("part-", "acq-"))
+    assert "no BIDS name" in refusal("export", "--format", form, "--out", form, "--dataset", "lab")
+
+
+@pytest.mark.slow
+def test_the_fsl_script_finds_the_planted_slopes_with_stand_ins_for_fsl(monkeypatch):
+    troubled_participant()
+    acquisitions = rows("export", "--format", "fsl", "--out", "fsl", "--slice-time-ref", 0.25)
+    volumes = [int(row["volumes"]) + 3 for row in acquisitions]  # the scanner ran on
+    for row, series in zip(acquisitions, planted_series("01", volumes, spm_step, 0.25), strict=True):
+        motion = np.random.default_rng(1).normal(size=len(series))
+        save_image(f"my images/{row['acquisition']}.nii", series + 20 * motion)
+        np.savetxt(f"my images/{row['acquisition']}.txt", motion)
+    Path("bin").mkdir()
+    for name in fsl_stand_in.PROGRAMS:
+        Path("bin", name).write_text(
+            f'#!/bin/sh\nexec {shlex.join([sys.executable, fsl_stand_in.__file__, name])} "$@"'
+        )
+        Path("bin", name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
+    done = shell(f"fsl/{STEM}_fsl.sh", "my results", "my images/{run}.nii", "my images/{run}.txt")
+    assert done.returncode == 0, done.stderr
+
+    def mean(name):
+        return nibabel.load(f"my results/{name}.nii.gz").get_fdata().mean()
+
+    assert {name: mean(f"{name}_cope") for name in TRUTH} == pytest.approx(TRUTH, rel=0.01)
+    assert mean("pe_tstat") == pytest.approx(mean("pe_cope") / mean("pe_varcope") ** 0.5)
