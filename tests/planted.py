@@ -37,9 +37,10 @@ def afni_step(time):
 
 def planted_series(label, volumes, step, reference):
     """For each part in order. `reference` is the share of the TR at which each volume is sampled."""
-    table = pd.DataFrame(rows("table")).query("participant == @label and control == '0' and rt != 'n/a'")
+    table = pd.DataFrame(rows("table")).query("participant == @label")
     for (_, part), length in zip(table.groupby(["run", "part"]), volumes, strict=True):
-        error, sd, onsets = (part[name].to_numpy(float) for name in ("prediction_error", "sd", "outcome_onset"))
+        shown = part.query("control == '0' and rt != 'n/a'")
+        error, sd, onsets = (shown[name].to_numpy(float) for name in ("prediction_error", "sd", "outcome_onset"))
         heights = 1 + np.array([SLOPES[each] for each in sd]) * error + 0.7 * np.sign(error)
         since = (np.arange(length)[:, np.newaxis] + reference) * TR - onsets
         yield 100 + (step(since) - step(since - 1)) @ heights

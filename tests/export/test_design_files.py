@@ -100,6 +100,23 @@ def test_the_models_regressors_are_a_plain_pearce_hall_at_the_fitted_parameters(
         assert exported("model", "learning_rate", run) == centred(trials["gain"])
 
 
+def test_the_bandits_regressors_are_a_plain_kalman_filter_with_the_tasks_own_settings():
+    record_run("data", task="bandit", goals=[1, 2, None, *np.random.default_rng(1).integers(1, 5, 147).tolist()])
+    predtask(*NILEARN, "--design", "model", "--model", "bayes_greedy", "--allow-incomplete")
+    means, variances, errors, sds = np.full(4, 50.0), np.full(4, 16.0), [], []
+    for trial in rows("table", "--task", "bandit"):
+        if trial["choice"] != "n/a":
+            arm = int(trial["choice"]) - 1
+            errors.append(float(trial["reward"]) - means[arm])
+            sds.append(math.sqrt(variances[arm]))
+            gain = variances[arm] / (variances[arm] + 4**2)
+            means[arm] += gain * errors[-1]
+            variances[arm] *= 1 - gain
+        means, variances = 0.9836 * means + 0.0164 * 50, 0.9836**2 * variances + 2.8**2
+    assert len(errors) == 149 and exported("model", "prediction_error", task="bandit") == centred(errors)
+    assert exported("model", "chosen_sd", task="bandit") == centred(sds)
+
+
 def test_a_model_with_a_constant_rate_says_so_and_a_hopeless_fit_is_refused():
     record_run("data")
     assert "`learning_rate` is left out" in predtask(*NILEARN, "--design", "model", "--model", "rw").stderr

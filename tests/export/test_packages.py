@@ -159,7 +159,7 @@ def test_the_stats_model_finds_the_planted_slopes():
     assert {name: found[name] for name in TRUTH} == pytest.approx(TRUTH, rel=0.03)
 
 
-@pytest.mark.parametrize("trials", [1, 2, 4, 41])
+@pytest.mark.parametrize("trials", [1, 4, 6, 36, 41])
 def test_afni_fits_a_run_that_was_resumed_at_either_end(trials):
     record_run("data", stop_after={"type": "trial", "trial": trials})
     record_run("data", earlier=run_of())

@@ -13,7 +13,7 @@ import pytest
 from scipy.io import loadmat
 
 import fsl_stand_in
-from helpers import predtask, read, record_run, refusal, rows, snapshot, troubled_participant
+from helpers import predtask, read, record_run, refusal, rows, run_of, snapshot, troubled_participant
 from planted import TR, TRUTH, planted_series, save_image, spm_step
 
 HOME = "pe-sign-by-sd/sub-01"
@@ -92,6 +92,14 @@ def test_spms_weights_name_its_columns_and_find_the_planted_slopes():
     assert found == pytest.approx(TRUTH, rel=0.01)
 
 
+def test_a_script_leaves_out_a_part_that_is_too_short_and_says_so():
+    record_run("data", stop_after={"type": "trial", "trial": 2})
+    record_run("data", earlier=run_of())
+    assert "run-1 has only" in predtask("export", "--format", "spm", "--out", "spm", "--design", "pe").stderr
+    text = Path("spm/pe/sub-01/sub-01_task-prediction_spm/first_level.m").read_text()
+    assert "run-1" not in text and "'outcome', 'Sn(1) outcome*bf(1)', 1\n" in text
+
+
 def shell(*words):
     return subprocess.run(["sh", *words], capture_output=True, text=True, check=False)
 
@@ -99,20 +107,20 @@ def shell(*words):
 @pytest.mark.parametrize("form", ["afni", "fsl"])
 def test_a_script_checks_its_arguments_before_it_makes_anything(form):
     record_run("data")
-    odd = "lab/sub-01/func/sub-01_task-prediction_run-1_part-it's $(touch made)_bold.nii.gz"
-    save_image(odd, np.zeros(240))
+    image = "lab/sub-01/func/sub-01_task-prediction_run-1_echo-1_bold.nii.gz"
+    save_image(image, np.zeros(240))
     predtask("export", "--format", form, "--out", form, "--dataset", "lab")
     for words, said in [
         ([], "Usage"),
         (["lab", "lab"], "exists already"),
         (["out", "one.nii"], "has no {run}"),
-        (["out", "data"], odd.replace("lab/", "data/")),
+        (["out", "data"], image.replace("lab/", "data/")),
         (["out", "a $(touch made)/{folder}/{run}.nii"], "a $(touch made)/sub-01/func/sub-01_task-prediction_run-1.nii"),
         (["out", "lab", "{run}.txt"], "Check CONFOUNDS"),
     ]:
         done = shell(f"{form}/{STEM}_{form}.sh", *words)
         assert done.returncode == 2 and said in done.stderr and not Path("out").exists() and not Path("made").exists()
-    Path(odd).rename(odd.replace("part-", "acq-"))
+    Path(image).rename(image.replace("echo-1", "echo-it's $(touch made)"))
     assert "no BIDS name" in refusal("export", "--format", form, "--out", form, "--dataset", "lab")
 
 

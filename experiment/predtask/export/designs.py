@@ -141,7 +141,7 @@ def all_contrasts(design: GlmDesign, sds: Collection[float]) -> Contrasts:
     wanted = _usual_contrasts(design, sds)
     stems = product(["outcome", *design.modulators, *design.covariates], *_factors(design, sds))
     names = [*map("".join, stems), *plain_regressors(design.task), *([OTHER] if design.split else [])]
-    terms: Contrasts = {name: {name: 1} for name in names} | wanted
+    terms = {name: {name: 1.0} for name in names} | wanted
     for name, stated in design.contrasts.items():
         where = f"{design.where}: `contrasts.{name}`"
         weights: Weights = {}

@@ -84,15 +84,11 @@ class GlmExport:
         for runs in people:
             first = runs[0].acquisition
             sds = protocol_sds(first.journal.setup.protocol)
-            model = FirstLevel(
-                prefix=f"{'_'.join(first.stem.parts[:-2])}_task-{task}",
-                names=names,
-                runs=runs,
-                weights=run_weights(design, {run.label: run.regressors for run in runs}, sds),
-            )
-            files = dict(FORMATS[self.format].files(model))
-            table = tsv.table(Weight._fields, (each._asdict() for each in model.weights))
-            files[f"{model.prefix}_contrasts.tsv"] = table.encode()
+            prefix = f"{'_'.join(first.stem.parts[:-2])}_task-{task}"
+            files = dict(FORMATS[self.format].files(FirstLevel(design, sds, prefix, names, runs)))
+            weights = run_weights(design, {run.label: run.regressors for run in runs}, sds)
+            table = tsv.table(Weight._fields, (each._asdict() for each in weights))
+            files[f"{prefix}_contrasts.tsv"] = table.encode()
             home, parts = folder / first.stem.parts[0], [run.acquisition.journal for run in runs]
             output.add({home / name: content for name, content in files.items()}, variant, parts)
         estimated = {

@@ -34,7 +34,7 @@ def files(model: FirstLevel) -> Files:
         if set(rows) == {"*"}:
             rows[0] = NO_EVENT
         yield f"{model.prefix}_{name}.1D", "".join(row + "\n" for row in rows).encode()
-    if model.modelled:
+    if model.weights:
         yield f"{model.prefix}_afni.sh", _script(model).encode()
 
 
@@ -50,7 +50,7 @@ def _script(model: FirstLevel) -> str:
     Only the regressors that a run has are named, so none of AFNI's checks need be turned off.
     """
     runs = model.modelled
-    # A part that ended before its first screen has a row in the timing files, and no place in the model.
+    # A part that is too short to fit still has its row in the timing files.
     rows = {run.label: row for row, run in enumerate(model.runs, start=1)}
     labels: dict[tuple[str, str], str] = {}
     timings, options = [], []

@@ -1,16 +1,19 @@
 """What every format's writer is given."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-from predtask.errors import Refusal
+from predtask.errors import Refusal, count, warn
 from predtask.export.acquisitions import Acquisition
-from predtask.export.designs import Weight
+from predtask.export.designs import GlmDesign, Weight, run_weights
 from predtask.export.events import Event
 from predtask.export.glm import Regressor
 
 Files = Iterator[tuple[str, bytes]]
+LEAST_VOLUMES = 30  # fewer leave no room for a run's regressors, drifts and confounds, and the packages stop
 
 
 class RunDesign(NamedTuple):
@@ -46,26 +49,35 @@ class RunDesign(NamedTuple):
         ]
 
 
-class FirstLevel(NamedTuple):
+@dataclass(frozen=True)
+class FirstLevel:
     """One participant's model of one task, in one session."""
 
+    design: GlmDesign
+    sds: Collection[float]
     prefix: str  # of its files' names
     names: Sequence[str]  # of all the regressors that anyone in the export has
     runs: Sequence[RunDesign]
-    weights: Sequence[Weight]
+
+    @cached_property
+    def modelled(self) -> list[RunDesign]:
+        """The runs that a script fits."""
+        for run in self.runs:
+            # FSL's design file has no way of quoting that all its readers take, and Octave hands names to a shell.
+            if not re.fullmatch(r"[A-Za-z0-9_+./-]+", run.image):
+                raise Refusal(f"{run.image!r} has no BIDS name. Rename it, with only letters and digits in its labels.")
+            if run.volumes < LEAST_VOLUMES:
+                warn(f"{run.stem} has only {count(run.volumes, 'volume')}, so the script leaves it out.")
+        return [run for run in self.runs if run.regressors and run.volumes >= LEAST_VOLUMES]
+
+    @cached_property
+    def weights(self) -> list[Weight]:
+        """Shared among the runs that a script fits."""
+        return run_weights(self.design, {run.label: run.regressors for run in self.modelled}, self.sds)
 
     @property
     def contrasts(self) -> list[str]:
         return list(dict.fromkeys(each.contrast for each in self.weights))
-
-    @property
-    def modelled(self) -> list[RunDesign]:
-        """The runs that a script fits. A part may have ended before its first screen."""
-        for run in self.runs:
-            # These names stand bare in scripts, and FSL's design file has no way of quoting that all its readers take.
-            if not re.fullmatch(r"[A-Za-z0-9_+-]+", self.prefix + run.stem):
-                raise Refusal(f"{run.image!r} has no BIDS name. Rename it, with only letters and digits in its labels.")
-        return [run for run in self.runs if run.regressors]
 
     def shared_tr(self, package: str) -> float:
         trs = sorted({run.acquisition.clock.tr for run in self.modelled})

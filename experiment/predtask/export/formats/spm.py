@@ -144,7 +144,7 @@ def _conditions(run: RunDesign) -> bytes:
 
 
 def _quoted(text: str) -> str:
-    return "'" + "".join(char if char.isprintable() else "?" for char in text).replace("'", "''") + "'"
+    return "'" + text.replace("'", "''") + "'"
 
 
 def _column(session: int, regressor: Regressor) -> str:
