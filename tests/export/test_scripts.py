@@ -67,12 +67,15 @@ def test_each_session_has_its_own_files_and_none_names_this_computer(form, workp
     assert first.items() < both.items() and all("_ses-b_" in str(path) for path in both.keys() - first.keys())
     assert sum(path.name.endswith("_contrasts.tsv") for path in both) == 2
     assert not any(workplace.parent.name.encode() in content for content in both.values())
+    predtask("export", "data", "--format", form, "--out", "alone")
+    predtask("withdraw", "01", "--yes")
+    assert not list(Path("alone").rglob("*sub-01*"))
 
 
 def test_spms_weights_name_its_columns_and_find_the_planted_slopes():
     troubled_participant()
     volumes = [int(row["volumes"]) for row in rows("export", "--format", "spm", "--out", "spm", "--slice-time-ref", 1)]
-    text, betas = Path(f"spm/{STEM}_spm/first_level.m").read_text(), {}
+    text, betas = Path(f"spm/{HOME}/spm_sub-01_task-prediction/first_level.m").read_text(), {}
     assert "'RT', 2.1, 'fmri_t', 16, 'fmri_t0', 8" in text
     runs = re.findall(r"'sub-01/func', '(\S+)',", text)
     for session, (run, series) in enumerate(zip(runs, planted_series("01", volumes, spm_step, 1), strict=True), 1):
@@ -96,7 +99,7 @@ def test_a_script_leaves_out_a_part_that_is_too_short_and_says_so():
     record_run("data", stop_after={"type": "trial", "trial": 2})
     record_run("data", earlier=run_of())
     assert "run-1 has only" in predtask("export", "--format", "spm", "--out", "spm", "--design", "pe").stderr
-    text = Path("spm/pe/sub-01/sub-01_task-prediction_spm/first_level.m").read_text()
+    text = Path("spm/pe/sub-01/spm_sub-01_task-prediction/first_level.m").read_text()
     assert "run-1" not in text and "'outcome', 'Sn(1) outcome*bf(1)', 1\n" in text
 
 

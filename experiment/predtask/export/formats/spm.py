@@ -109,8 +109,9 @@ def files(model: FirstLevel) -> Files:
     for run in model.runs:
         yield f"{run.stem}.mat", _conditions(run)
     if model.weights:
-        # A function's file can't have hyphens in its name, so the folder says whose it is.
-        yield f"{model.prefix}_spm/first_level.m", _function(model).encode()
+        # A function's file can't have hyphens in its name, so the folder says whose it is. It must not begin with
+        # `sub-`, or a withdrawal would take it for the person's own folder and leave that one behind.
+        yield f"spm_{model.prefix}/first_level.m", _function(model).encode()
 
 
 def _cells(items: Sequence[Any]) -> np.ndarray:
