@@ -141,10 +141,13 @@ def export(
     if form == "bids":
         add_dataset(output, cohort, tasks, matcher, acquisitions)
         add_stats_models(output, study, designs, acquisitions)
+        shift = 0.0
     else:
+        from predtask.export.formats import FORMATS
         from predtask.export.regressors import GlmExport
 
-        GlmExport(study, form, designs, model, reference or 0).add(output, cohort, acquisitions)
+        shift = FORMATS[form].shift(reference)
+        GlmExport(study, form, designs, model, reference).add(output, cohort, acquisitions)
     if not output.has_runs:
         lacking = "no recorded run" if form == "bids" else "no scanned run, and so no regressor,"
         raise Refusal(" ".join([f"There is {lacking} to export. Give a folder of journals.", *cohort.notes]))
@@ -154,7 +157,7 @@ def export(
         say(note)
     if removed:
         say(f"Removed {count(len(removed), 'file')} of an earlier export that no longer held, such as {removed[0]}.")
-    origin = f"{reference:g} TR after the start" if reference else "the start"
+    origin = f"{abs(shift):g} TR {'after' if shift > 0 else 'before'} the start" if shift else "the start"
     say(
         f"Exported {count(len(acquisitions), 'acquisition')} to {out}. Onsets count from {origin} of the first "
         "stored volume."
