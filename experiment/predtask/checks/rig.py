@@ -15,8 +15,8 @@ from predtask.errors import Refusal, count, say
 from predtask.export.design_files import check_designs
 from predtask.journal.disk import sync
 from predtask.rig.settings import Rig, load_rig
-from predtask.scan.pulses import PulseAligner
 from predtask.scan.quality import WRONG_TR
+from predtask.scan.watch import PulseAligner
 from predtask.scenes import parts
 from predtask.scenes.appearance import Appearance, Theme, load_appearance
 from predtask.scenes.shapes import Box, Layer, Text
@@ -244,15 +244,15 @@ def _pulses(opened: OpenRig, tr: float, wait: float) -> Result:
         times = [
             event.time for event in gather(opened, "Listening for the scanner", wait, enough) if event.kind == "pulse"
         ]
-    account = PulseAligner(tr, link.pulses_per_volume).account([time - times[0] for time in times], 0, 0)
-    if account.beat is None:
+    series = max(PulseAligner(tr, link.pulses_per_volume).series(times), key=lambda each: each.volumes, default=None)
+    if series is None or series.volumes < 3:
         remedy = "Start the scanner and check the cable. `predtask check --listen` says what does arrive."
         return Result("pulses", FAILED, f"{count(len(times), 'pulse')} came, with no steady beat", remedy)
-    heard = account.with_status("ok")
-    faults = len(account.with_status("extra")) + (heard[-1].volume or 0) - len(heard)
-    found = f"one every {account.beat:.4f} s, and the protocol's TR is {tr:g} s; {faults} lost or extra"
-    if abs(account.beat / tr - 1) > WRONG_TR:
-        slices = round(tr / account.beat) * link.pulses_per_volume
+    lost = series.last - series.first + 1 - len(series.heard)
+    faults = lost + (len(series.beat.times) if series.beat.slice_interval else len(times)) - len(series.heard)
+    found = f"one every {series.tr:.4f} s, and the protocol's TR is {tr:g} s; {faults} lost or extra"
+    if abs(series.tr / tr - 1) > WRONG_TR:
+        slices = round(tr / series.tr) * link.pulses_per_volume
         hint = (
             f" If it pulses on each slice, set `pulses_per_volume = {slices}`."
             if slices > link.pulses_per_volume

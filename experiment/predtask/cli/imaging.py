@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def _first_volumes(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, float]:
-    pairs = assignments(context, parameter, texts).items()
+    pairs = _by_part(context, parameter, texts).items()
     return {part: Number(-3600, 3600).convert(seconds, parameter, context) for part, seconds in pairs}
 
 
@@ -29,6 +29,20 @@ def _chosen_runs(context: click.Context, parameter: click.Parameter, texts: tupl
             raise click.BadParameter("Each part has its own acquisition, so name no run twice.")
         chosen[label.removeprefix("sub-")] = runs
     return chosen
+
+
+def _by_part(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    return {name.removeprefix("sub-"): value for name, value in assignments(context, parameter, texts).items()}
+
+
+def _labels(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    labels = {
+        ours.removeprefix("task-"): re.sub("^(sub|task)-", "", theirs)
+        for ours, theirs in _by_part(context, parameter, texts).items()
+    }
+    if not all(re.fullmatch(r"[A-Za-z0-9+]+", label) for label in labels.values()):
+        raise click.BadParameter("A label is letters and digits.")
+    return labels
 
 
 def _session(_context: click.Context, _parameter: click.Parameter, text: str | None) -> str | None:
@@ -70,8 +84,16 @@ def _session(_context: click.Context, _parameter: click.Parameter, text: str | N
     "chosen_images",
     multiple=True,
     metavar="PART=NAME",
-    callback=assignments,
+    callback=_by_part,
     help="A part's image, such as 07:prediction-2:1=run-3.",
+)
+@click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    metavar="OURS=THEIRS",
+    callback=_labels,
+    help="The dataset's label for a participant or a task, such as 01=1.",
 )
 @click.option(
     "--first-volume",
@@ -114,7 +136,7 @@ def export(
     **matching: Any,
 ) -> None:
     """Write BIDS events, or regressors for a GLM package."""
-    from predtask.export.acquisitions import ACQUISITION_COLUMNS, Matcher
+    from predtask.export.acquisitions import ACQUISITION_COLUMNS, Matcher, Matching
     from predtask.export.bids import add_dataset
     from predtask.export.output import Output
     from predtask.export.stats_model import add_stats_models
@@ -136,10 +158,13 @@ def export(
         raise Refusal(
             f"{out} is a BIDS dataset, where these files don't belong. Give it as --dataset, and another --out."
         )
-    matcher, output = Matcher(out if form == "bids" else dataset, **matching), Output(out, is_dataset=form == "bids")
-    acquisitions = matcher.match(cohort, tasks)
+    matcher, output = (
+        Matcher(out if form == "bids" else dataset, cohort, Matching(**matching)),
+        Output(out, is_dataset=form == "bids"),
+    )
+    acquisitions = matcher.match(tasks)
     if form == "bids":
-        add_dataset(output, cohort, tasks, matcher, acquisitions)
+        add_dataset(output, cohort, tasks, matcher.labels, acquisitions)
         add_stats_models(output, study, designs, acquisitions)
         shift = 0.0
     else:

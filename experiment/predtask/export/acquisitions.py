@@ -1,26 +1,28 @@
-"""Which recorded part belongs to which of the scanner's acquisitions, in a lab's dataset or in a new one."""
+"""Which recorded series belongs to which of the scanner's acquisitions, in a lab's dataset or in a new one."""
 
-import contextlib
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+import math
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations, islice, pairwise
 from pathlib import Path
+from string import ascii_lowercase
 
-from predtask.errors import Refusal, count
-from predtask.export.events import Clock, protocol_tr, scanner_clock, volumes_seen
-from predtask.files.text import read_text
+from predtask.errors import Refusal, count, listed, suggest
+from predtask.export.dataset import Dataset, Image, entities, in_order_scanned
+from predtask.export.events import Clock, protocol_tr, volumes_seen
+from predtask.export.labels import Labels
+from predtask.export.origin import could_be, scanner_clock, settlement, volumes_acquired
 from predtask.files.tsv import Row
-from predtask.journal.identity import natural
-from predtask.journal.reading import Journal
+from predtask.journal.reading import Journal, read_journal
 from predtask.register.person import Person
-from predtask.scan.account import scan_of
+from predtask.scan.account import ScannedSeries, scan_of
 from predtask.scan.order import order_scanned
+from predtask.scan.starts import possible_starts
+from predtask.tasks import TASKS
 from predtask.tasks.base import Task
 from predtask.trials.cohort import Cohort
 
-PER_IMAGE = ("echo", "part", "chunk")  # images that differ only in these share their events
-BOLD = ("_bold.nii.gz", "_bold.nii", "_bold.json")
-VOLUME_SLACK = 2
 ACQUISITION_COLUMNS = (
     "acquisition",
     "participant",
@@ -33,6 +35,7 @@ ACQUISITION_COLUMNS = (
     "first_volume",
     "drift_ppm",
 )
+MOST_PAIRINGS = 5000
 
 
 @dataclass(frozen=True)
@@ -42,10 +45,7 @@ class Acquisition:
     clock: Clock
     tr_source: str
     image: Path | None = None  # within the dataset, where there is one
-
-    @property
-    def run(self) -> str:
-        return entities(self.stem.name).get("run", "1")
+    run: str = "1"  # what tells it from the person's others: its number, or where numbers repeat, its entities
 
     @property
     def session(self) -> str | None:
@@ -58,163 +58,257 @@ class Acquisition:
         return names | {"volumes": volumes_seen(self.journal, self.clock)} | timing | {"drift_ppm": drift}
 
 
-def entities(name: str) -> dict[str, str]:
-    return dict(piece.split("-", 1) for piece in name.split("_") if "-" in piece)
+@dataclass(frozen=True, eq=False)
+class Recorded:
+    """One series that a journal heard."""
+
+    name: str  # as options call it
+    journal: Journal
+    scanned: ScannedSeries
+    counts: bool  # its events are wanted. A replaced attempt's aren't, but it was scanned, so it keeps its number
+    expected: bool  # it should have an image; a lab may or may not keep that of an aborted start
+
+
+Pairing = dict[Recorded, Image | int]  # the image, or where there are none, the run's number
 
 
 @dataclass(frozen=True)
-class Matcher:
-    dataset: Path | None = None
+class Matching:
+    """The options of `export` that say how. Each mapping's keys are in lower case."""
+
     tr: float | None = None
     session: str | None = None
-    first_volumes: Mapping[str, float] = field(default_factory=dict)  # by part, in lower case
-    chosen_runs: Mapping[str, Sequence[int]] = field(default_factory=dict)  # by participant, in lower case
-    chosen_images: Mapping[str, str] = field(default_factory=dict)  # by part, in lower case
+    first_volumes: Mapping[str, float] = field(default_factory=dict)  # by part
+    chosen_runs: Mapping[str, Sequence[int]] = field(default_factory=dict)  # by participant
+    chosen_images: Mapping[str, str] = field(default_factory=dict)  # by part
+    labels: Mapping[str, str] = field(default_factory=dict)  # by participant or task
 
-    def home(self, person: Person, task: str = "prediction") -> Path:
-        """The person's folder in the dataset, under the dataset's own spelling, and its session if it has them."""
-        known = [path for path in self._glob("sub-*") if path.name.lower() == f"sub-{person.id}".lower()]
-        subject = known[0] if known else Path(f"sub-{person.id}")
-        if self.session:
-            return subject / f"ses-{self.session}"
-        sessions = self._glob(f"{subject}/ses-*")
-        with_task = [session for session in sessions if self._glob(f"{session}/func/*_task-{task}_*")]
-        if len(candidates := with_task or sessions) > 1:
-            raise Refusal(
-                f"{subject} has {len(candidates)} sessions in {self.dataset}. Say which one this is with --session."
-            )
-        return candidates[0] if candidates else subject
 
-    def _glob(self, pattern: str) -> list[Path]:
-        found = self.dataset.glob(pattern) if self.dataset else ()
-        return sorted(
-            (path.relative_to(str(self.dataset)) for path in found if not path.name.startswith(".")),
-            key=lambda path: natural(str(path)),
+class Matcher:
+    def __init__(self, dataset: Path | None, cohort: Cohort, options: Matching) -> None:
+        self._dataset, self._cohort, self._options = Dataset(dataset), cohort, options
+        self.labels = Labels(
+            self._dataset, options.session, options.labels, {each.id.lower() for each in cohort.everyone}
         )
 
-    def match(self, cohort: Cohort, tasks: Sequence[Task]) -> list[Acquisition]:
+    def match(self, tasks: Sequence[Task]) -> list[Acquisition]:
+        """In order of task, then of person, then as scanned."""
+        cohort, options = self._cohort, self._options
+        scanned = [task for task in tasks if task.scanned and cohort.kind != "pilot"]
+        recorded = {
+            (task.name, person.id): list(self._recorded(person, task.name))
+            for task in scanned
+            for person in cohort.people
+        }
+        parts = [each.name.lower() for own in recorded.values() for each in own]
+        people = [person.id.lower() for person in cohort.people]
+        _check_all_match("--first-volume", options.first_volumes, parts)
+        _check_all_match("--image", options.chosen_images, parts)
+        _check_all_match("--acquisitions", options.chosen_runs, people)
+        _check_all_match("--label", options.labels, [*people, *TASKS])
         found: list[Acquisition] = []
-        for task in tasks if cohort.kind != "pilot" else ():
+        for task in scanned:
             for person in cohort.people:
                 cohort.check_whole(person, person.runs(task.name), for_images=True)
-                found += self.acquisitions(person, task.name)
+                if any(each.counts for each in recorded[task.name, person.id]):
+                    found += self._acquisitions(person, task.name, recorded[task.name, person.id])
+        owners = {each.stem: each for each in found}
+        for each in (each for each in found if owners[each.stem] is not each):
+            raise Refusal(
+                f"{each.journal.id} and {owners[each.stem].journal.id} would both be {each.stem.name}. Correct "
+                "--image or --label."
+            )
         return found
 
-    def acquisitions(self, person: Person, task: str) -> Iterator[Acquisition]:
-        """The parts that count. A replaced attempt isn't exported, but it was scanned, so it keeps its number."""
-        counts = {part: not run.replaced for run in person.attempts(task) for part in run.parts if scan_of(part).exists}
-        counting = [part for part in counts if counts[part]]
-        if not counting:
-            return
-        if all(str(part.id).lower() in self.chosen_images for part in counting):
-            pairs = [(part, self._named_stem(person, part)) for part in counting]
-        elif any(str(part.id).lower() in self.chosen_images for part in counting) or not (
-            order := order_scanned(list(counts))
-        ):
-            options = " ".join(f"--image {part.id}=run-N" for part in counting)
-            raise Refusal(
-                f"The journals don't settle the order in which participant {person.id}'s {task} runs were scanned. "
-                f"Name each part's image from your scan notes: `{options}`."
-            )
-        else:
-            pairs = list(zip(order, self._stems(person, task, len(order)), strict=True))
-        if len({stem for _, (stem, _) in pairs}) < len(pairs):
-            raise Refusal(f"--image gives two of participant {person.id}'s parts the same image. Give each its own.")
-        for journal, (stem, image) in pairs:
-            if counts[journal]:
-                name = str(journal.id)
-                tr, source = self._tr(journal, image or stem)
-                clock = scanner_clock(name, journal, tr, source, self.first_volumes.get(name.lower()))
-                if image:
-                    self._check_length(name, image, journal, clock)
-                yield Acquisition(journal, stem, clock, source, image)
-
-    def _named_stem(self, person: Person, part: Journal) -> tuple[Path, Path | None]:
-        home, text = self.home(person, part.id.task), self.chosen_images[str(part.id).lower()]
-        images, wanted = self._images(home, part.id.task), entities(text)
-        if not images and wanted.keys() == {"run"} and wanted["run"].isdigit():
-            return home / "func" / f"{'_'.join(home.parts)}_task-{part.id.task}_{text}", None
-        found = [
-            (stem, image) for stem, image in images.items() if wanted and wanted.items() <= entities(stem.name).items()
-        ]
-        if len(found) != 1:
-            raise Refusal(
-                f"--image {part.id}={text} names {count(len(found), 'image')}. Give a part of one's name, such as "
-                "run-2."
-            )
-        return found[0]
-
-    def _images(self, home: Path, task: str) -> dict[Path, Path]:
-        images: dict[Path, Path] = {}
-        for path in (path for suffix in BOLD for path in self._glob(f"{home}/func/*_task-{task}*{suffix}")):
-            named = entities(path.name)
-            if named["task"] == task:
-                images.setdefault(
-                    path.with_name("_".join(f"{k}-{v}" for k, v in named.items() if k not in PER_IMAGE)), path
+    def _recorded(self, person: Person, task: str) -> Iterator[Recorded]:
+        parts = [(part, not run.replaced) for run in person.attempts(task) for part in run.parts]
+        known = {part.entry.header.id for part, _ in parts}
+        false_starts = filter(
+            None, (read_journal(entry) for entry in person.journals(task) if entry.header.id not in known)
+        )
+        for journal, counts in [*parts, *((journal, False) for journal in false_starts)]:
+            scan, name = scan_of(journal), str(journal.id) if counts else f"{journal.id}:{journal.entry.header.id}"
+            if scan.main is None:
+                continue
+            every = list(scan.series)
+            # Naming a time after a gap as the first volume's says that the scanner was restarted in that gap.
+            if (given := self._options.first_volumes.get(name.lower())) is not None:
+                place = every.index(scan.main)
+                every[place : place + 1] = scan.main.split(scan.main.series.slot(given))
+            named = every[place + len(every) - len(scan.series)] if given is not None else scan.main
+            expected = [] if journal.false_start else scan.worth_exporting(every)
+            for letter, each in zip(ascii_lowercase, every, strict=False):
+                yield Recorded(
+                    name if each is named else name + letter,
+                    journal,
+                    each,
+                    counts,
+                    each in expected or (each is named and given is not None),
                 )
-        return images
 
-    def _stems(self, person: Person, task: str, parts: int) -> list[tuple[Path, Path | None]]:
-        """Each part's name in the dataset, and one of its images if there is any."""
-        home = self.home(person, task)
-        images = self._images(home, task)
-        chosen = self.chosen_runs.get(person.id.lower())
-        found: list[tuple[Path, Path | None]] = sorted(images.items(), key=lambda item: natural(str(item[0])))
+    def _acquisitions(self, person: Person, task: str, recorded: Sequence[Recorded]) -> Iterator[Acquisition]:
+        home = self.labels.home(person, task)
+        label = self.labels.task(home, task)
+        pairs = {
+            each: place
+            for each, place in self._paired(person, recorded, self._dataset.images(home, label)).items()
+            if each.counts
+        }
+        found = []
+        for each, place in pairs.items():
+            image = place if isinstance(place, Image) else None
+            stem = image.stem if image else home / "func" / f"{'_'.join(home.parts)}_task-{label}_run-{place}"
+            given, options = self._options.first_volumes.get(each.name.lower()), self._options
+            tr = (
+                (options.tr, "--tr")
+                if options.tr
+                else self._dataset.tr(image.files[0] if image else stem) or (protocol_tr(each.journal), "the protocol")
+            )
+            if image and given is None:
+                _check_length(each, image)
+            found.append(
+                Acquisition(
+                    each.journal,
+                    stem,
+                    scanner_clock(each.name, each.journal, each.scanned, image, tr, given),
+                    tr[1],
+                    image.files[0] if image else None,
+                )
+            )
+        numbers = [entities(each.stem.name).get("run", "1") for each in found]
+        for acquisition, number in zip(found, numbers, strict=True):
+            origins = sorted(each.clock.origin for each in found if each.journal is acquisition.journal)
+            spans = pairwise([-math.inf, *origins[1:], math.inf])
+            span = next(span for origin, span in zip(origins, spans, strict=True) if origin == acquisition.clock.origin)
+            run = (
+                number
+                if len(set(numbers)) == len(numbers)
+                else acquisition.stem.name.partition(f"_task-{label}_")[2] or number
+            )
+            yield replace(acquisition, clock=replace(acquisition.clock, span=span), run=run)
+
+    def _paired(self, person: Person, recorded: Sequence[Recorded], images: Sequence[Image]) -> Pairing:
+        chosen = {each: text for each in recorded if (text := self._options.chosen_images.get(each.name.lower()))}
+        pairs = {each: _named(each, text, images) for each, text in chosen.items() if text.lower() != "none"}
+        rest = [each for each in recorded if each not in chosen]
+        if not any(each.counts and each.expected for each in rest):
+            return dict(
+                sorted(pairs.items(), key=lambda pair: (pair[0].journal.entry.place_in_history, pair[0].scanned.origin))
+            )
+        rest, free = _as_scanned(rest), [image for image in images if image not in pairs.values()]
+        expected, runs = [each for each in rest if each.expected], self._options.chosen_runs.get(person.id.lower())
+        if runs:
+            if len(runs) != len(expected):
+                raise Refusal(
+                    f"--acquisitions gives {count(len(runs), 'run')} for participant {person.id}, who has "
+                    f"{count(len(expected), 'recorded part')} ({listed([each.name for each in expected])}). Give "
+                    "one for each."
+                )
+            return pairs | {each: _named(each, f"run-{run}", free) for each, run in zip(expected, runs, strict=True)}
         if not images:
-            found = [
-                (home / "func" / f"{'_'.join(home.parts)}_task-{task}_run-{run}", None)
-                for run in chosen or range(1, parts + 1)
-            ]
-        elif chosen:
-            found = [item for run in chosen for item in found if int(entities(item[0].name).get("run", 1)) == run]
-        if len(found) != parts:
-            raise Refusal(
-                f"Participant {person.id} has {count(parts, 'recorded part')} of {task}, "
-                f"but {count(len(found), 'acquisition')} "
-                f"to match ({', '.join(stem.name for stem, _ in found)}). "
-                f"Name the dataset's run for each part, in the order "
-                f"scanned, such as `--acquisitions {person.id}={','.join(str(n + 1) for n in range(parts))}`."
-            )
-        return found
+            numbers = (number for number in range(1, len(recorded) + 1) if number not in pairs.values())
+            return pairs | dict(zip(expected, numbers, strict=False))
+        ordered = in_order_scanned(free)
+        if isinstance(ordered, str):
+            raise Refusal(f"Participant {person.id}'s images can't be put in order: {ordered}. {_name_them(expected)}")
+        return pairs | _by_order_and_length(person, rest, ordered)
 
-    def _tr(self, journal: Journal, image: Path) -> tuple[float, str]:
-        if self.tr:
-            return self.tr, "--tr"
-        # BIDS inheritance: any sidecar whose entities the image shares applies, and the nearest one wins.
-        for folder in image.parents:
-            for sidecar in reversed(self._glob((folder / "*bold.json").as_posix())):
-                if entities(sidecar.name).items() <= entities(image.name).items() and (tr := self._stated_tr(sidecar)):
-                    return tr, sidecar.name
-        return protocol_tr(journal), "the protocol"
 
-    def _stated_tr(self, sidecar: Path) -> float | None:
-        path = Path(str(self.dataset)) / sidecar
-        with contextlib.suppress(ValueError, TypeError, AttributeError, RecursionError):
-            tr = json.loads(read_text(path)).get("RepetitionTime")
-            if tr is None or 0 < tr < 1000:
-                return tr and float(tr)
-        raise Refusal(f"{path} is not JSON with a RepetitionTime in seconds. Mend it, or give --tr.")
+def _check_all_match(option: str, given: Collection[str], known: Collection[str]) -> None:
+    for name in (name for name in given if name not in known):
+        nearest = suggest(name, known).partition(" Known:")[0]
+        raise Refusal(f"{option} {name}=...: this export has no such participant or part. {nearest}")
 
-    def _check_length(self, name: str, image: Path, journal: Journal, clock: Clock) -> None:
-        """Equal counts of parts and acquisitions can still hide a wrong match; the images' lengths would show it."""
-        import nibabel
 
-        try:
-            stored = nibabel.Nifti1Image.from_filename(Path(str(self.dataset)) / image).shape[3]
-        except Exception:  # a sidecar alone, a placeholder, or content that hasn't been fetched
-            return
-        seen, planned = volumes_seen(journal, clock), journal.setup.volumes or 0
-        if name.lower() in self.first_volumes:
-            return
-        if stored < min(seen, planned) - VOLUME_SLACK:
-            raise Refusal(
-                f"{name} lasted {seen} volumes, but {image.name} has only {stored}. Check that they belong together, "
-                f"and name each part's run with --acquisitions. If they do, confirm it with `--first-volume {name}=0`."
-            )
-        if journal.setup.first_trial == 1 and journal.ending == "finished" and stored > seen:
-            raise Refusal(
-                f"{name}: time zero is in doubt, because {image.name} has {stored} volumes and the run "
-                f"lasted {seen}. If the "
-                f"scanner only ran on at the end, give `--first-volume {name}=0`; if they came before time zero, "
-                f"`={(seen - stored) * clock.tr / clock.stretch:.3f}`."
-            )
+def _named(recorded: Recorded, text: str, images: Sequence[Image]) -> Image | int:
+    if not images and (number := re.fullmatch(r"run-([0-9]{1,6})", text)):
+        return int(number[1])
+    found = [
+        image for image in images if image.is_called(text) or (text == "run-1" and image.run is None and not images[1:])
+    ]
+    if len(found) != 1:
+        names = listed([image.stem.name for image in found or images]) or "none"
+        raise Refusal(
+            f"For {recorded.name}, `{text}` names {count(len(found), 'image')} (of: {names}). Name one with "
+            f"`--image {recorded.name}=NAME`."
+        )
+    return found[0]
+
+
+def _name_them(recorded: Sequence[Recorded]) -> str:
+    options = " ".join(f"--image {each.name}=run-N" for each in recorded if each.counts)
+    return f"Name each part's image from your scan notes, by its file's name or a part of that, or `none`: `{options}`."
+
+
+def _as_scanned(recorded: Sequence[Recorded]) -> list[Recorded]:
+    journals = list(dict.fromkeys(each.journal for each in recorded))
+    # A false start's place matters only if it left an image, and then the count of images will show it.
+    order = order_scanned(journals) or order_scanned([journal for journal in journals if not journal.false_start])
+    if order is None:
+        label = journals[0].id
+        raise Refusal(
+            f"The journals don't settle the order in which participant {label.participant}'s {label.task} runs were "
+            f"scanned. {_name_them([each for each in recorded if each.expected])}"
+        )
+    return [each for journal in order for each in recorded if each.journal is journal]
+
+
+def _by_order_and_length(person: Person, recorded: Sequence[Recorded], images: Sequence[Image]) -> Pairing:
+    """Aborted starts may or may not have left an image. Every way to account for the images must give the same."""
+    expected = [each for each in recorded if each.expected]
+    if len(images) == len(expected):
+        return dict(zip(expected, images, strict=True))
+    outcomes = []
+    aborted = [each for each in recorded if not each.expected]
+    for kept in (
+        islice(combinations(aborted, max(len(images) - len(expected), 0)), MOST_PAIRINGS)
+        if len(images) > len(expected)
+        else ()
+    ):
+        pairs = dict(zip((each for each in recorded if each.expected or each in kept), images, strict=True))
+        if all(could_be(each.journal, each.scanned, image) for each, image in pairs.items()):
+            outcomes.append(pairs)
+    if outcomes and all(pairs[each] is outcomes[0][each] for pairs in outcomes for each in expected):
+        sure = {
+            each: image for each, image in outcomes[0].items() if all(pairs.get(each) is image for pairs in outcomes)
+        }
+        return {
+            each: image
+            for each, image in sure.items()
+            if each.expected or scan_of(each.journal).outcomes_in(each.scanned)
+        }
+    example = ",".join(str(number) for number in range(1, len(expected) + 1))
+    raise Refusal(
+        f"Participant {person.id} has {count(len(expected), 'recorded part')} of {expected[0].journal.id.task}, but "
+        f"{count(len(images), 'acquisition')} to match ({', '.join(image.stem.name for image in images)}). Name the "
+        f"dataset's run for each part, in the order scanned, such as `--acquisitions {person.id}={example}`. Or: "
+        f"{_name_them(expected)}{''.join(map(_restart_hint, expected))}"
+    )
+
+
+def _restart_hint(recorded: Recorded) -> str:
+    scanned = recorded.scanned
+    times = [scanned.time(each.slot) for each in possible_starts(scanned.series, scanned.known) if each.after_pause]
+    options = " or ".join(f"`--first-volume {recorded.name}={time:.3f}`" for time in times[:4])
+    return (
+        f" If the scanner was restarted in a gap of its pulses, say so with {options}."
+        if times and recorded.counts
+        else ""
+    )
+
+
+def _check_length(recorded: Recorded, image: Image) -> None:
+    """Equal counts of parts and acquisitions can still hide a wrong match; the images' lengths would show it."""
+    journal, scanned, name = recorded.journal, recorded.scanned, recorded.name
+    found = settlement(journal, scanned, image)
+    if could_be(journal, scanned, image) or (
+        not found.doubt and volumes_acquired(journal, image) == scanned.planned and not scanned.ended
+    ):
+        return
+    only = "only " if (image.volumes or 0) < scanned.volumes else ""
+    origin = f"{round(scanned.origin + image.discarded_by_user * scanned.series.tr, 3) + 0.0:g}"
+    raise Refusal(
+        f"{name} lasted {scanned.volumes} volumes, but {image.files[0].name} has {only}{image.volumes}. Check that "
+        "they belong together, and name the part's image with --image. If they do, and began together, confirm it "
+        f"with `--first-volume {name}={origin}`.{_restart_hint(recorded)}"
+    )

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from predtask import __version__
-from predtask.export.acquisitions import Acquisition, Matcher
+from predtask.export.acquisitions import Acquisition
 from predtask.export.bids_files import behavioural_files, event_files
 from predtask.export.events import Clock, protocol_tr
+from predtask.export.labels import Labels
 from predtask.export.output import Output, as_json
 from predtask.export.participants import Participant
-from predtask.scan.account import scan_of
 from predtask.tasks.base import Task
 from predtask.trials.cohort import Cohort
 
@@ -23,27 +23,32 @@ the columns task_run and part say which. Runs without a scanner are in beh/.
 
 
 def add_dataset(
-    output: Output, cohort: Cohort, tasks: Sequence[Task], matcher: Matcher, acquisitions: Sequence[Acquisition]
+    output: Output, cohort: Cohort, tasks: Sequence[Task], labels: Labels, acquisitions: Sequence[Acquisition]
 ) -> None:
-    folders = {}
+    folders, exported = {}, {each.journal.entry.header.id for each in acquisitions}
     for each in acquisitions:
         output.add(event_files(each.journal, each.stem, each.clock), "func", [each.journal])
         folders[each.journal.id.participant] = each.stem.parts[0]
     for person in cohort.people:
         for task in tasks:
-            runs = [run for run in person.runs(task.name) if not all(scan_of(part).exists for part in run.parts)]
-            cohort.check_whole(person, runs)
-            for number, part in enumerate(
-                (part for run in runs for part in run.parts if not scan_of(part).exists), start=1
-            ):
-                home = matcher.home(person)
+            runs = person.runs(task.name)
+            # With --kind pilot, scanned runs stay out; without, a part whose scan never began goes with the pilots.
+            parts = [
+                part
+                for run in runs
+                for part in run.parts
+                if part.entry.header.id not in exported and cohort.kind in (part.kind, "scanned")
+            ]
+            cohort.check_whole(person, [run for run in runs if set(run.parts).intersection(parts)])
+            for number, part in enumerate(parts, start=1):
+                home = labels.home(person)
                 stem = home / "beh" / f"{'_'.join(home.parts)}_task-{task.name}_run-{number}"
                 clock = Clock(protocol_tr(part), stretch=part.setup.speed)
                 output.add(event_files(part, stem, clock) | behavioural_files(part, stem), "beh", [part])
                 folders[person.id] = home.parts[0]
         if person.id in folders:
             output.participants.append(
-                Participant(folders[person.id], person.key, {**vars(person.details), "slot": person.slot})
+                Participant(folders[person.id], person.id, person.key, {**vars(person.details), "slot": person.slot})
             )
     if output.participants and not (output.folder / "dataset_description.json").exists():
         description = {"Name": "Reward learning", "BIDSVersion": "1.11.0", "DatasetType": "raw"}

@@ -1,16 +1,16 @@
 """A part's screens as events, on the images' clock."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from predtask.errors import Refusal
 from predtask.files.tsv import Row
 from predtask.journal.reading import Journal
+from predtask.journal.records import Restart
 from predtask.scan.account import scan_of
-from predtask.scan.quality import DRIFT
 from predtask.tasks.records import Onset, Response
 
 SHORTEST = 0.05  # given to a screen on which the program died, since its end is unknown
@@ -30,6 +30,8 @@ class Clock:
     tr: float
     origin: float = 0
     stretch: float = 1
+    volumes: int | None = None  # of the acquisition, where they are known
+    span: tuple[float, float] = (-math.inf, math.inf)  # whose events it takes, where a restart split the part
 
     def __call__(self, onset: float) -> float:
         return (onset - self.origin) * self.stretch
@@ -39,51 +41,31 @@ def protocol_tr(journal: Journal) -> float:
     return journal.setup.protocol.scanner.tr
 
 
-def scanner_clock(name: str, journal: Journal, tr: float, source: str, first_volume: float | None) -> Clock:
-    """The line through the pulses takes out the drift between the clocks. Anything more than drift is refused."""
-    scan, speed = scan_of(journal), journal.setup.speed
-    # A quick rehearsal stands for a run at true speed, unless the TR given is its own.
-    expected = min(tr / speed, tr, key=lambda candidate: abs(candidate - scan.beat))
-    if scan.beat_differs(expected, DRIFT):
-        raise Refusal(
-            f"{name}: the pulses came every {scan.beat * speed:.4f} s, but the TR is {tr:g} s by {source}. "
-            f"That is more than "
-            "drift. Look up RepetitionTime in the images' sidecar, and give it with --tr."
-        )
-    if first_volume is None and (doubt := scan.doubt()):
-        raise Refusal(
-            f"{name}: time zero is in doubt, because {doubt}. "
-            f"Compare the number of stored volumes with `predtask table "
-            f"--pulses`, then say when the first one began: `--first-volume {name}=0` if time zero is right, "
-            f"`={-scan.beat:.3f}` if it began one volume earlier."
-        )
-    account = scan.account
-    beat = scan.beat if abs(scan.beat - expected) > 2 * account.beat_error else expected
-    origin = account.origin
-    if first_volume is not None:
-        on_beat = origin + round((first_volume - origin) / beat) * beat
-        origin = on_beat if abs(on_beat - first_volume) < beat / 4 / journal.setup.pulses_per_volume else first_volume
-    return Clock(tr, origin, tr / beat)
-
-
 def volumes_seen(journal: Journal, clock: Clock) -> int:
-    """How many volumes the part covers, as far as the journal can tell."""
-    end = min(journal.length, scan_of(journal).scanned_until)
-    return max(1, round(clock(end) / clock.tr))
+    """How many volumes the acquisition has, as far as anything tells."""
+    if clock.volumes:
+        return clock.volumes
+    main = scan_of(journal).main
+    end = min(journal.length, main.end if main else math.inf)
+    return max(1, min(round(clock(end) / clock.tr), journal.setup.volumes or 10**9))
 
 
 def events(journal: Journal, clock: Clock) -> list[Event]:
-    task, scanned_until = journal.task, scan_of(journal).scanned_until
+    task, scan = journal.task, scan_of(journal)
     finished = {trial.trial: trial for trial in journal.trials}
     traces = {response.trial: response.trace for response in journal.of(Response)}
-    onsets = journal.of(Onset)
-    ends = [*map(journal.since_zero, onsets[1:]), journal.length]
+    abandoned = journal.abandoned_screens
+    onsets = [*abandoned, *journal.of(Onset)]
+    changes = sorted([*map(journal.since_zero, [*onsets, *journal.of(Restart)]), journal.length])
     found = []
-    for onset, end in zip(onsets, ends, strict=False):
-        phase, trial, start = onset.phase, finished.get(onset.trial), journal.since_zero(onset)
-        if phase not in task.event_types:
+    for place, onset in enumerate(onsets):
+        phase, start = onset.phase, journal.since_zero(onset)
+        end = changes[min(bisect_right(changes, start), len(changes) - 1)]
+        trial = finished.get(onset.trial) if place >= len(abandoned) else None
+        unseen = place < len(abandoned) and end <= clock.origin
+        if phase not in task.event_types or unseen or not clock.span[0] <= start < clock.span[1]:
             continue
-        values = (vars(trial) if trial else {"trial": onset.trial}) | {"unscanned": start > scanned_until}
+        values = (vars(trial) if trial else {"trial": onset.trial}) | {"unscanned": scan.is_unscanned(start)}
         asks, kind = phase == task.trial_type.asks, task.event_types[phase]
         length = max(end - start, SHORTEST / clock.stretch)
         if trial is None:

@@ -26,6 +26,7 @@ class WrittenFile(Settings):
 
 
 class WrittenRow(Settings):
+    participant: str
     record: str  # the random ID of one of the person's records
     cells: dict[str, str]
     added: bool  # False where the row was the lab's, and predtask only filled in cells

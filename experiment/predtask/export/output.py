@@ -89,9 +89,7 @@ class Output:
         gone, table = {*stale, *unlisted}, None
         if self.is_dataset:
             table = ParticipantsTable(self.folder, before.rows)
-            untrue = {
-                name for name, row in before.rows.items() if standing.is_untrue(row.record, name.removeprefix("sub-"))
-            }
+            untrue = {name for name, row in before.rows.items() if standing.is_untrue(row.record, row.participant)}
             untrue |= {name.split("/")[0] for name in unlisted if name.split("/")[0][4:].lower() in standing.dropped}
             table.take_out(
                 untrue,

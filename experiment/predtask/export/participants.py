@@ -19,6 +19,7 @@ EMPTY = ("", "n/a")
 
 class Participant(NamedTuple):
     folder: str  # such as sub-07
+    id: str
     record: str
     details: Row
 
@@ -61,7 +62,7 @@ class ParticipantsTable:
 
     def put(self, people: Sequence[Participant], *, replace: bool) -> None:
         """Another's columns may code age or sex otherwise, so only our own are filled in."""
-        for folder, record, details in people:
+        for folder, label, record, details in people:
             earlier, added = self.written.get(folder), self._find(folder) is None
             cells = {
                 name: tsv.cell(value)
@@ -70,7 +71,7 @@ class ParticipantsTable:
             }
             self._set(self._row(folder), cells, earlier.cells if earlier else {}, replace=replace)
             self.written[folder] = WrittenRow(
-                record=record, cells=cells, added=added or bool(earlier and earlier.added)
+                participant=label, record=record, cells=cells, added=added or bool(earlier and earlier.added)
             )
 
     def _set(

@@ -18,7 +18,7 @@ from predtask.journal.copies import home_spares, is_reachable, lines_promised
 from predtask.journal.headers import FORMATS, NOTES, Header, Note, PartLabel, Rename
 from predtask.journal.identity import parse_id
 from predtask.journal.lines import SoundLines, is_whole, plain, sound_lines
-from predtask.journal.records import End, Setup, Zero
+from predtask.journal.records import End, Restart, Setup, Zero
 from predtask.tasks import TASKS
 from predtask.tasks.records import Answer, FinishedTrial, Onset, Record, Response
 
@@ -159,7 +159,10 @@ class Journal:
     def of(self, kind: type[R]) -> list[R]:
         """The records of one type, which is always a line's first key. A fit needs few, so each is parsed on demand."""
         if kind not in self._by_type:
-            lines = re.findall(rb'\n(\{"type":"%s".*)' % kind.type.encode(), self.lines.content)
+            # What a run gave up when it started again is no part of it.
+            lines = self._lines_of(
+                kind, self._last_restart if kind in (Zero, Onset, Response) else 0, len(self.lines.content)
+            )
             records = self._records(kind, lines)
             if issubclass(kind, Onset | Response | FinishedTrial) and any(
                 each.trial > len(self.setup.trials) for each in records
@@ -167,6 +170,18 @@ class Journal:
                 raise not_ours(self.source, "`trial`")
             self._by_type[kind] = records
         return self._by_type[kind]
+
+    @cached_property
+    def _last_restart(self) -> int:
+        return max(self.lines.content.rfind(b'\n{"type":"%s"' % Restart.type.encode()), 0)
+
+    @property
+    def abandoned_screens(self) -> list[Onset]:
+        """Those shown before the run started again."""
+        return self._records(Onset, self._lines_of(Onset, 0, self._last_restart))
+
+    def _lines_of(self, kind: type[Record], start: int, end: int) -> list[bytes]:
+        return re.compile(rb'\n(\{"type":"%s".*)' % kind.type.encode()).findall(self.lines.content, start, end)
 
     def _records(self, kind: type[Record], lines: list[bytes]) -> list[Any]:
         return list(_parse(list[kind], b"[" + b",".join(lines) + b"]", self.source))  # type: ignore[valid-type]

@@ -54,6 +54,15 @@ class Setup(Stored, Generic[P]):
 @dataclass(frozen=True, kw_only=True)
 class Armed(Record):
     type = "armed"
+    listening_since: Time | None = None  # every pulse from then on is in the journal
+
+
+@dataclass(frozen=True, kw_only=True)
+class Restart(Record):
+    """The run gave up its first trial and its time zero, to start again on the scanner's real series."""
+
+    type = "restart"
+    reason: str
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from predtask.scan.account import scan_of
 from predtask.tasks.base import Task
 
 ANSWER_COLUMNS = ("participant", "step", "sitting", "id", "question", "choice", "answer", "right", "rehearsal")
-PULSE_COLUMNS = (*IDENTITY, "volume", "time", "status")
+PULSE_COLUMNS = (*IDENTITY, "volume", "time", "status", "series")
 
 
 def trial_columns(task: Task) -> tuple[str, ...]:
@@ -26,17 +26,17 @@ def trial_rows(person: Person, runs: Iterable[Run]) -> Iterator[Row]:
         for part in run.parts:
             shared = shared_cells(person.id, part.entry.about, part.setup.protocol)
             shared |= {"excluded": person.exclusion is not None, "replaced": run.replaced}
-            scanned_until = scan_of(part).scanned_until
+            scan = scan_of(part)
             for trial in part.trials:
-                yield shared | vars(trial) | {"unscanned": trial.outcome_onset > scanned_until}
+                yield shared | vars(trial) | {"unscanned": scan.is_unscanned(trial.outcome_onset)}
 
 
 def pulse_rows(person: Person, runs: Iterable[Run]) -> Iterator[Row]:
     for run in runs:
         for part in run.parts:
-            for volume, time, status in scan_of(part).account.pulses:
+            for volume, time, status, series in scan_of(part).pulses:
                 rounded = None if time is None else round(time, 5)
-                yield vars(part.id) | {"volume": volume, "time": rounded, "status": status}
+                yield vars(part.id) | {"volume": volume, "time": rounded, "status": status, "series": series}
 
 
 def answer_rows(person: Person) -> Iterator[Row]:

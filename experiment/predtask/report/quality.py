@@ -85,10 +85,10 @@ def _timing(part: Journal) -> tuple[list[Panel], Row]:
     if len(errors):
         figures |= {"onset_error_p99": np.percentile(np.abs(errors), 99), "onset_error_max": np.abs(errors).max()}
     if scan.exists:
-        times = np.array([pulse.time for pulse in scan.account.pulses if pulse.volume], dtype=float)
+        times = np.array([pulse.time for pulse in scan.pulses if pulse.volume], dtype=float)
         intervals = np.diff(times) * 1000
         known = intervals[~np.isnan(intervals)]
-        figures |= {status + "_pulses": len(scan.account.with_status(status)) for status in ("ok", "missing", "extra")}
+        figures |= {status + "_pulses": len(scan.with_status(status)) for status in ("ok", "missing", "extra")}
         if len(known):
             figures |= {"interval_mean": known.mean(), "interval_sd": known.std()}
             off = intervals - part.setup.tr * 1000

@@ -14,6 +14,7 @@ from predtask.runs.recorder import Recorder
 from predtask.tasks.base import Input, Task
 from predtask.tasks.records import Record
 
+LISTENING_STEP = 0.05  # seconds, once the last trial is over
 ANSWER_TIMES = (0.3, 0.75)  # as shares of the time limit
 
 
@@ -42,7 +43,7 @@ def play(
         pulses = [volume * setup.tr for volume in range(setup.volumes or 0)]
     coming = [Input(time, "pulse") for time in pulses]
     now, planned_for = coming[0].time if coming else 0.0, None
-    while not recorder.done:
+    while not recorder.done and (coming or recorder.player):
         arrived = [event for event in coming[:8] if event.time <= now]
         del coming[: len(arrived)]
         recorder.step(now, arrived)
@@ -55,9 +56,9 @@ def play(
                 x, y = trial.way_to(goal)
                 moves = [Input(now + (click - now) * share, "move", x=x / 2, y=y / 2) for share in (0.4, 0.8)]
                 coming = sorted([*coming, *moves, Input(click, "click")], key=lambda event: event.time)
-            upcoming.append(recorder.end if player.finished else player.next_change)
+            upcoming.append(max(recorder.end, now + LISTENING_STEP) if player.finished else player.next_change)
         now = max(now, min([*upcoming, *(event.time for event in coming[:1])]))
-    recorder.close(now, str(recorder.ending))
+    recorder.close(now, recorder.ending or "no scanner came")
     return memory.records
 
 

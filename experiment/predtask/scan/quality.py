@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from predtask.errors import count
 from predtask.journal.reading import Journal
-from predtask.journal.records import Connection, Disk, Dropped, Error, Focus, Link
-from predtask.scan.account import Scan, scan_of
+from predtask.journal.records import Connection, Disk, Dropped, Error, Focus, Link, Restart
+from predtask.scan.account import Scan, ScannedSeries, scan_of
+from predtask.scan.watch import SURE
 from predtask.tasks.records import Onset
 
 MISSES_IN_A_ROW = 3
@@ -41,6 +42,11 @@ def misses(journal: Journal) -> int:
 def alerts(journal: Journal) -> Iterator[tuple[object, str]]:
     """Everything worth telling the operator so far, each with a key that stays the same as the journal grows."""
     scan = scan_of(journal)
+    for restart in journal.of(Restart):
+        text = (
+            f"False start: {restart.reason}. No reward was shown, so the run starts again by itself on the real scan."
+        )
+        yield ("restart", restart.time), text
     if scan.exists:
         yield from _pulse_alerts(journal, scan)
     wording: dict[type[Connection], tuple[str, str]] = {
@@ -65,19 +71,30 @@ def alerts(journal: Journal) -> Iterator[tuple[object, str]]:
 
 def _pulse_alerts(journal: Journal, scan: Scan) -> Iterator[tuple[object, str]]:
     setup = journal.setup
-    if scan.beat_differs(setup.tr, WRONG_TR):
-        yield "tr", f"Wrong TR: pulses come every {scan.beat:.3f} s, not {setup.tr:g} s. Check the sequence."
+    if scan.series and (latest := scan.series[-1]).tr_differs(setup.tr, WRONG_TR):
+        yield "tr", f"Wrong TR: pulses come every {latest.series.tr:.3f} s, not {setup.tr:g} s. Check the sequence."
     if doubt := scan.doubt():
         yield "doubt", f"Time zero is in doubt: {doubt}."
+    if _restarts(scan) and scan.series[-1].series.volumes >= SURE:
+        yield (
+            "restarted",
+            "The scanner was restarted. The run ends before the next trial: stop the scanner too, and resume.",
+        )
     if scan.stopped:
         yield "stopped", "The scanner has stopped. The run ends before the next trial, if one is left."
     previous = "ok"
-    for pulse in scan.account.pulses:
+    for pulse in scan.pulses:
         if pulse.status == "missing" and previous != "missing" and setup.stop_when_silent:
             yield ("missing", pulse.volume), f"Lost pulse: none came for volume {pulse.volume}."
-        elif pulse.status == "extra":
+        elif pulse.status == "extra" and (pulse.time or 0) >= 0:
             yield ("extra", pulse.time), f"Extra pulse at {pulse.time:.2f} s. It is not counted as a volume."
         previous = pulse.status
+
+
+def _restarts(scan: Scan) -> list[ScannedSeries]:
+    """The series that began after one in which an outcome was shown."""
+    used = [place for place, each in enumerate(scan.series) if scan.outcomes_in(each)]
+    return scan.series[used[0] + 1 :] if used else []
 
 
 def _failed_during_run(journal: Journal, kind: type[Connection]) -> bool:
@@ -119,23 +136,49 @@ def _scan_flags(journal: Journal) -> Iterator[QualityFlag]:
         return
     if doubt := scan.doubt():
         yield QualityFlag("time zero in doubt", f"Time zero is in doubt: {doubt}. Note how many volumes were stored.")
-    if scan.beat_differs(setup.tr, DRIFT):
-        yield QualityFlag("wrong TR", f"Pulses came every {scan.beat:.4f} s, but the protocol's TR is {setup.tr:g} s.")
-    if unscanned := sum(trial.outcome_onset > scan.scanned_until for trial in journal.trials):
-        yield QualityFlag("unscanned trials", f"{count(unscanned, 'trial')} came after the scanner had stopped.")
+    if (main := scan.main) is None:
+        return
+    if main.tr_differs(setup.tr, DRIFT):
+        yield QualityFlag(
+            "wrong TR", f"Pulses came every {main.series.tr:.4f} s, but the protocol's TR is {setup.tr:g} s."
+        )
+    if restarts := _restarts(scan):
+        text = f"The scanner was restarted {restarts[0].origin:.0f} s into the run, so it has several series."
+        yield QualityFlag("scanner restarted", text)
+    elif not doubt and abs(main.origin) > main.series.beat.window:
+        text = (
+            f"The first stored volume began at {main.origin:.3f} s, not at time zero. Exports count from that volume."
+        )
+        yield QualityFlag("time zero moved", text)
+    if not doubt and main.ended and main.volumes > main.planned:
+        text = f"{main.volumes} volumes came, not {main.planned}. If some aren't stored, set the rig's `discard`."
+        yield QualityFlag("further volumes", text)
+    if journal.of(Restart):
+        yield QualityFlag("started again", "The run started again by itself, before its first outcome.", serious=False)
+    if unscanned := sum(scan.is_unscanned(trial.outcome_onset) for trial in journal.trials):
+        yield QualityFlag("unscanned trials", f"{count(unscanned, 'trial')} came while the scanner wasn't running.")
     if _failed_during_run(journal, Link):
         yield QualityFlag("port unplugged", "The port was unplugged for a while; the run went on by the clock.")
-    if setup.stop_when_silent and (lost := len(scan.account.with_status("missing"))):
+    if setup.stop_when_silent and (lost := len(scan.with_status("missing"))):
         yield QualityFlag("lost pulses", f"{count(lost, 'pulse')} never came. Volumes are counted by the beat.", False)
-    if extra := len(scan.account.with_status("extra")):
+    if extra := len(scan.with_status("extra")):
         yield QualityFlag("extra pulses", f"{count(extra, 'extra pulse')} came, and none counts as a volume.", False)
+
+
+def _volumes_heard(journal: Journal) -> int:
+    scan = scan_of(journal)
+    number = scan.series.index(scan.main) + 1 if scan.main else None
+    return sum(
+        pulse.series == number and (pulse.volume or 0) <= (journal.setup.volumes or 0)
+        for pulse in scan.with_status("ok")
+    )
 
 
 def verdict(journal: Journal) -> str:
     setup, found = journal.setup, quality_flags(journal)
     figures = f"{journal.next_trial - 1} of {len(setup.trials)} trials done, {misses(journal)} missed"
     if setup.volumes is not None:
-        figures += f", {len(scan_of(journal).account.with_status('ok'))} of {setup.volumes} volumes"
+        figures += f", {_volumes_heard(journal)} of {setup.volumes} volumes"
     if not journal.completes_run:
         headline = f"The run was interrupted ({journal.ending or 'the program died'}). Every finished trial is saved"
     elif any(flag.serious for flag in found):

@@ -59,6 +59,7 @@ class Player:
         self._task, self._protocol, self._timebase, self._sink = task, protocol, timebase, sink
         self._later = list(reversed(plans))
         self._unshown: float | None = None  # the planned time of a phase that is drawn but not yet on the screen
+        self._outcomes = 0
         self._begin_trial(carried)
 
     def _begin_trial(self, carried: Answer | None = None) -> None:
@@ -74,6 +75,10 @@ class Player:
     @property
     def finished(self) -> bool:
         return self.phase == "end"
+
+    @property
+    def has_shown_an_outcome(self) -> bool:
+        return self._outcomes > 0
 
     @property
     def asking(self) -> bool:
@@ -126,6 +131,7 @@ class Player:
             if self.trial.answer is not None and not self._sink.saved and due < planned + LONGEST_HOLD:
                 return
             self.respond(due)
+            self._outcomes += 1
         elif phase == "end" and self._later:
             self._begin_trial()
             phase = "fixation"

@@ -47,7 +47,7 @@ def position(journal: Journal, trial: int) -> str:
     setup = journal.setup
     figures = [f"Trial {min(trial, len(setup.trials))}/{len(setup.trials)}"]
     if setup.volumes is not None:
-        heard = scan_of(journal).account.with_status("ok")
+        heard = scan_of(journal).with_status("ok")
         figures.append(f"volume {heard[-1].volume if heard else 0}/{setup.volumes}")
     # The performance counter is one clock for all processes, on every system.
     minutes, seconds = divmod(max(0, round((journal.zero or 0) + setup.duration - time.perf_counter())), 60)

@@ -193,7 +193,6 @@ def single_run(setup: VisitSetup, part: Part, *, resume: bool) -> Actions[None]:
     words = setup.appearance.texts.words
     yield Announce(briefing(part))
     if not setup.request.yes:
-        yield Announce("The participant is reading the instructions.")
         if part.id.part == 1:
             yield ShowPages(part.id.task)
         yield Tell(words.ready, words.begin)

@@ -28,6 +28,8 @@ from predtask.tasks.pages import Menu, Still, message_page, question_page
 from predtask.visit.operator import Terminal, stop_requests
 
 EMULATOR_DELAY = 0.5
+SILENCE = 6.0  # seconds at true speed, after which a pulse belongs to a new series
+MOST_EARLY_PULSES = 10_000
 SIMULATED_READING = 1.5
 # A thread that wants the interpreter waits for at most this long. The default of 5 ms would blur a pulse's stamp.
 SWITCH_INTERVAL = 0.0002
@@ -40,7 +42,10 @@ class OpenRig(contextlib.ExitStack):
         super().__init__()
         self.rig, self.appearance, self.speed, self.simulated = rig, appearance, speed, simulated
         self._inputs: queue.SimpleQueue[Input] = queue.SimpleQueue()
-        self._recent_pulses: deque[Input] = deque(maxlen=2)
+        self._series: deque[Input] = deque(maxlen=MOST_EARLY_PULSES)  # the pulses since the last long silence
+        self._told_of: Input | None = None  # the first pulse of a series that needs no alert
+        self.listening_since = time.perf_counter()
+        self.awaited: str | None = None  # what a scanner run is waiting for, while it isn't ready for pulses
         self._faults: dict[str, Input] = {}
         self._link: SerialLink | None = None
         self._emulator_line: Callable[[bytes], object] | None = None
@@ -56,6 +61,7 @@ class OpenRig(contextlib.ExitStack):
             line = self.enter_context(contextlib.closing(PseudoTerminal()))
         name = line.name if line else "loop://" if settings.source == "emulated" else str(settings.port)
         link = self._link = self.enter_context(contextlib.closing(SerialLink(name, settings, self._deliver)))
+        self.listening_since = link.settled_at
         if settings.source == "emulated":
             self._emulator_line = line.write if line else link.port.write
 
@@ -66,6 +72,8 @@ class OpenRig(contextlib.ExitStack):
     def open_window(self) -> None:
         self.enter_context(stop_requests(self._request_stop))
         self.window = self.enter_context(contextlib.closing(Window(self.rig, self.appearance.theme, self._deliver)))
+        if self._link is None:  # keys arrive from now on
+            self.listening_since = time.perf_counter()
         self.loop = FrameLoop(self.window, self._inputs)
         self.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(SWITCH_INTERVAL)
@@ -82,10 +90,25 @@ class OpenRig(contextlib.ExitStack):
 
     def _deliver(self, event: Input) -> None:
         if event.kind == "pulse":
-            self._recent_pulses.append(event)
+            if self._series and event.time - self._series[-1].time > SILENCE / self.speed:
+                self._series.clear()
+            self._series.append(event)
+            self._alert_if_too_soon()
         elif event.kind in ("link", "focus"):
             self._faults[event.kind] = event
         self._inputs.put(event)
+
+    def _alert_if_too_soon(self) -> None:
+        if self.awaited and len(self._series) > 1 and self._series[0] is not self._told_of:
+            self._told_of = self._series[0]
+            say(
+                f"ALERT: The scanner is running, but the task is waiting for {self.awaited}. Stop the scanner, and "
+                "start it after `Waiting for the scanner`."
+            )
+
+    def run_is_over(self) -> None:
+        """A scanner that runs on for a while is no news."""
+        self._told_of = self._series[0] if self._series else None
 
     def prepare(self, activity: Activity) -> None:
         self.window.prepare(activity.layers())
@@ -99,9 +122,11 @@ class OpenRig(contextlib.ExitStack):
         if self._link:
             time.sleep(max(0, self._link.settled_at - time.perf_counter()))
         self.window.take_focus()
-        pulses = self._recent_pulses.copy()
+        pulses = self._series.copy()
         while not self._inputs.empty():
             self._inputs.get()
+        if len(pulses) == MOST_EARLY_PULSES:
+            self.listening_since = pulses[0].time
         for event in [*pulses, *(fault for fault in self._faults.copy().values() if not fault.value)]:
             self._inputs.put(event)
 

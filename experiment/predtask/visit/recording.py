@@ -94,7 +94,7 @@ def record(rig: OpenRig, visit: VisitSetup, part: Part, simulated_model: str | N
         try:
             rig.prepare(recorder)
             rig.start_afresh()
-            recorder.arm(window.now())
+            recorder.arm(window.now(), rig.listening_since)
             if setup.volumes is not None:
                 say("Waiting for the scanner")
             with rig.emulated_scan(setup.tr, setup.volumes):
@@ -106,6 +106,7 @@ def record(rig: OpenRig, visit: VisitSetup, part: Part, simulated_model: str | N
             reason = f"an error in predtask: {type(error).__name__}: {error}"
             writer.add(Error(time=window.now(), traceback=traceback.format_exc()))
         finally:
+            rig.run_is_over()
             recorder.close(window.now(), reason)
             _close(writer, rig)
     journal = read_journal(Entry(writer.place or writer.path, header, part.label, header.participant))

@@ -16,6 +16,14 @@ from predtask.visit.operator import confirm_same_person
 from predtask.visit.recording import record, simulated_models
 from predtask.visit.setup import VisitSetup
 
+AWAITED = {
+    actions.ShowPages: "the participant to read the instructions",
+    actions.Tell: "the participant to click",
+    actions.Hold: "a message to end",
+    actions.AskParticipant: "the participant to answer a question",
+    actions.AskOperator: "your answer",
+}
+
 
 class WindowDriver:
     def __init__(self, setup: VisitSetup, tasks: Collection[Task]) -> None:
@@ -37,10 +45,15 @@ class WindowDriver:
         if setup.show_history() and not request.yes:
             confirm_same_person()
         setup.claim()
+        rig.awaited = "its window to open"
         rig.open_window()
 
     def perform(self, action: actions.Action) -> object:
         rig = self._rig
+        if not isinstance(action, actions.Announce):
+            rig.awaited = AWAITED.get(type(action))
+            if isinstance(action, actions.ShowPages | actions.Tell):
+                say(f"Waiting for {rig.awaited}.")
         match action:
             case actions.Announce(text):
                 say(text)

@@ -1,0 +1,263 @@
+"""Pulse trains with a known first volume, through the real recorder and the real export.
+
+    python benchmarks/time_zero.py [TRAINS]      # 5,000 by default
+
+An export must give every outcome's true onset, or stop and offer the true first volume. An ordinary scan must not stop.
+Half the trains are recorded as the first release did it: from the first pulses, whatever came later.
+"""
+
+import contextlib
+import csv
+import io
+import math
+import os
+import random
+import re
+import sys
+import tempfile
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+import nibabel
+import numpy as np
+from joblib import Parallel, delayed
+
+from predtask.cli.main import predtask
+from predtask.design.base import Design
+from predtask.design.protocol import Protocol, load_protocol
+from predtask.errors import Refusal
+from predtask.journal.headers import PartLabel, new_header
+from predtask.journal.records import Armed, End, Pulse, Setup, Zero
+from predtask.runs.parts import plan_part
+from predtask.runs.simulated import play, save
+from predtask.study import DEFAULTS
+from predtask.tasks.prediction import PREDICTION
+from predtask.tasks.records import FinishedTrial, Record
+from targets import Targets
+
+FAULTS = (
+    "stray",
+    "stray near the beat",
+    "stray on the beat",
+    "early restart",
+    "late restart",
+    "first lost",
+    "last lost",
+)
+START = 40.0  # of the scanner, in seconds after the run began to wait
+CLOSE = 0.03  # seconds: the most that USB adds to every stamp, and a little
+
+
+@cache
+def protocol(tr: float) -> Protocol:
+    """Runs of 16 trials, to be quick."""
+    usual = load_protocol(DEFAULTS / "conditions")
+    pots = {
+        name: pot.model_copy(update={"blocks": (4, 4), "rewards": pot.rewards[3:18:2]})
+        for name, pot in usual.pots.items()
+    }
+    changes = {
+        "scanner": usual.scanner.model_copy(update={"tr": tr}),
+        "order": usual.order.model_copy(update={"outliers": 0, "max_correlation": 1}),
+        "prediction": usual.prediction.model_copy(update={"volumes": math.ceil(200 / tr)}),
+    }
+    return usual.model_copy(update={"pots": pots, **changes})
+
+
+@dataclass
+class Train:
+    """What the scanner and the line really did, on the computer's clock."""
+
+    tr: float
+    slices: int
+    discard: int
+    fault: str
+    old: bool
+    with_images: bool
+    beat: float
+    pulses: list[float] = field(default_factory=list)
+    scans: list[tuple[float, int]] = field(default_factory=list)  # each one's first stored volume, and how many
+
+
+def make_train(seed: int) -> Train:
+    luck = random.Random(seed)
+    tr = luck.choice([0.4, 0.6, 0.8, 1.0, 1.5, 2.0, 2.1, 2.5, 3.0])
+    slices = luck.choice([1, 1, 1, 2, 3, max(2, round(tr / 0.07))])
+    fault = luck.choice(FAULTS) if luck.random() < 0.6 else "ordinary"
+    train = Train(
+        tr,
+        slices,
+        luck.choice([0, 0, 1, 2, 3, 4]),
+        fault,
+        luck.random() < 0.5,
+        luck.random() < 0.5,
+        tr * (1 + luck.uniform(-1e-4, 1e-4)),
+    )
+    beat, planned, spread = train.beat, protocol(tr).prediction.volumes, luck.choice([1, 1, 0.9, 0.75])
+    jitter, loss = luck.choice([0.0005, 0.002, 0.008, 0.016]), luck.choice([0, 0, 0.005, 0.03])
+    sticky = luck.random() < 0.3  # an FTDI adapter hands bytes over when its timer runs out
+
+    def scan(start: float, volumes: int) -> list[float]:
+        train.scans += [(start + train.discard * beat, volumes - train.discard)] * (volumes > train.discard)
+        due = [start + (volume + spread * n / slices) * beat for volume in range(volumes) for n in range(slices)]
+        middle = range((train.discard + 12) * slices, len(due) - 6 * slices)
+        return [time for place, time in enumerate(due) if not (place in middle and luck.random() < loss)]
+
+    start, sent = START, []
+    if "restart" in fault:
+        sent = scan(
+            start,
+            luck.randint(1, 6)
+            if fault == "early restart"
+            else train.discard + luck.randint(round(20 / tr), round(150 / tr)),
+        )
+        start = sent[-1] + luck.uniform(4, 11)
+    sent += scan(start, train.discard + planned)
+    sent = sent[1:] if fault == "first lost" else sent[:-1] if fault == "last lost" else sent
+    sent += [time + luck.uniform(0, 0.005) for time in sent if luck.random() < loss]  # bounces
+    sent += [luck.uniform(START + 30, START + 170) for _ in range(luck.choice([0, 0, 0, 2]))]  # noise in mid-run
+    if fault == "stray":
+        sent += [start - luck.uniform(0.05, 30) for _ in range(luck.choice([1, 1, 1, 2, 3]))]
+    elif fault.startswith("stray"):
+        sent.append(start - luck.randint(1, 4) * beat + (luck.uniform(-0.25, 0.25) * beat if "near" in fault else 0))
+    train.pulses = sorted(
+        math.ceil(time / jitter) * jitter if sticky else time + luck.uniform(0, jitter) for time in sent
+    )
+    return train
+
+
+def recorded_as_of_old(train: Train, setup: Setup, goals: list[int], rng: np.random.Generator) -> list[Record]:
+    """Time zero came from a count of the first pulses, and the run ended on the dot, or at five silent volumes."""
+    first = [time for before, time in zip([0, *train.pulses], train.pulses, strict=False) if time - before > 0.01]
+    zero = first[train.discard * train.slices]
+    screens = play(PREDICTION, replace(setup, discard=0, stop_when_silent=False), goals, rng, [zero])
+    silences = (
+        one + 5.25 * train.tr
+        for one, other in zip(train.pulses, [*train.pulses[1:], math.inf], strict=True)
+        if other - one > 5.25 * train.tr and one >= zero
+    )
+    end = min(zero + setup.duration + 0.005, next(silences, math.inf))
+    records = [each for each in screens if not isinstance(each, Armed | Pulse | Zero | End)]
+    records += [Armed(time=0), Zero(time=zero), *(Pulse(time=time) for time in train.pulses)]
+    reason = "finished" if end > zero + setup.duration else "the scanner stopped"
+    return [
+        *sorted((each for each in records if each.time < end), key=lambda each: each.time),
+        End(time=end, reason=reason),
+    ]
+
+
+def export(*arguments: object) -> str | None:
+    """The refusal, if there is one."""
+    quiet = io.TextIOWrapper(io.BytesIO())
+    try:
+        with contextlib.redirect_stdout(quiet), contextlib.redirect_stderr(quiet):
+            predtask.main(
+                ["export", "data", "--format", "bids", "--out", "bids", *map(str, arguments)], standalone_mode=False
+            )
+    except Refusal as refusal:
+        return str(refusal)
+    return None
+
+
+def judge(seed: int) -> tuple[Train, str, str]:
+    """In the current folder. The outcome is `right`, `stopped`, `no trial`, `wrong` or `no right offer`."""
+    train, rng = make_train(seed), np.random.default_rng(seed)
+    design = Design(protocol(train.tr), 1)
+    setup = plan_part(PREDICTION, design, PREDICTION.schedule(design)[0], scanned=True)
+    setup, goals = replace(setup, source="serial", pulses_per_volume=train.slices, discard=train.discard), [50] * 16
+    records = (
+        recorded_as_of_old(train, setup, goals, rng) if train.old else play(PREDICTION, setup, goals, rng, train.pulses)
+    )
+    shown = {each.trial: each.time for each in records if isinstance(each, FinishedTrial)}
+    scans = [(start, volumes) for start, volumes in train.scans if start < records[-1].time]
+    if not any(start < time for start, _ in scans for time in shown.values()):
+        return train, "no trial", ""
+    save(
+        Path("data"),
+        new_header("01", rehearsal=False),
+        PartLabel(kind="scanned", task="prediction", run=1, slot=1),
+        setup,
+        records,
+    )
+    func = Path("bids/sub-01/func")
+    func.mkdir(parents=True)
+    if records[-1].reason != "finished" and scans[-1][0] + scans[-1][1] * train.beat > records[-1].time:
+        scans[-1] = scans[-1][0], math.ceil((records[-1].time + 3 - scans[-1][0]) / train.beat)  # the operator stops it
+    for run, (_, volumes) in enumerate(scans if train.with_images else (), start=1):
+        image = nibabel.Nifti1Image(np.zeros((1, 1, 1, volumes), np.uint8), np.eye(4))
+        image.to_filename(func / f"sub-01_task-prediction_run-{run}_bold.nii")
+    if refusal := export():
+        zero = [each.time for each in records if isinstance(each, Zero)][-1]
+        offers = [zero + float(value) for value in re.findall(r"=(-?[0-9.]+)`", refusal.partition("--first-volume")[2])]
+        hit = any(abs(offer - start) < CLOSE for offer in offers for start, _ in scans)
+        hit |= "in between" in refusal and any(min(offers) < start < max(offers) for start, _ in scans)
+        return train, "stopped" if hit or "--image" in refusal else "no right offer", refusal
+    if complaint := compare(train, scans, shown, func):
+        return train, "wrong", complaint
+    return train, "right", ""
+
+
+def compare(train: Train, scans: list[tuple[float, int]], shown: dict[int, float], func: Path) -> str:
+    """Each outcome that an image holds must be in that image's events at its true time, and no other may pass for one."""
+    found = set()
+    for path in sorted(func.glob("*_events.tsv")):
+        own = [scans[int(re.findall(r"run-(\d+)", path.name)[0]) - 1]] if train.with_images else scans
+        for row in csv.DictReader(path.read_text().splitlines(), delimiter="\t"):
+            if row["trial_type"] in ("outcome", "control") and row["unscanned"] == "0":
+                start = shown[int(row["trial"])] - float(row["onset"]) * train.beat / train.tr
+                own = [scan for scan in own if abs(scan[0] - start) < CLOSE + 2e-4 * (float(row["onset"]))]
+                if not own:
+                    return f"{path.name} counts from {start:.3f}"
+                found.add(int(row["trial"]))
+    for start, volumes in scans:
+        within = {trial for trial, time in shown.items() if start + CLOSE < time < start + (volumes - 1) * train.beat}
+        if len(within) >= 3 and not within <= found:
+            return f"trials {sorted(within - found)} are in no events"
+    return ""
+
+
+def has_a_twin(train: Train) -> bool:
+    """Whether another truth gives the very same pulses and images. docs/fmri.md names these cases."""
+    step, first = train.beat / train.slices, train.scans[-1][0] - train.discard * train.beat
+    before = [time for time in train.pulses if time < first - 0.01][-1:]
+    if train.fault.startswith(
+        "stray"
+    ):  # a byte just where one more pulse would have been, in a run that stops listening
+        return train.old and any(abs(first - time - step) < 3 * CLOSE for time in before)
+    if "restart" in train.fault:  # in the same phase, after a pause that lost pulses could explain
+        return any(abs(math.remainder(first - time + step * (train.slices > 1), step)) < 0.02 for time in before) and (
+            train.old or not train.with_images
+        )
+    return False
+
+
+def in_a_new_folder(seed: int) -> tuple[int, Train, str, str]:
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        os.environ["HOME"] = folder
+        return seed, *judge(seed)
+
+
+def main(trains: int) -> int:
+    tally: Counter[tuple[str, str]] = Counter()
+    for seed, train, outcome, why in Parallel(-1, return_as="generator")(map(delayed(in_a_new_folder), range(trains))):
+        outcome = "twin" if outcome == "wrong" and has_a_twin(train) else outcome
+        tally[train.fault, outcome] += 1
+        if outcome in ("wrong", "no right offer", "twin") or (train.fault, outcome) == ("ordinary", "stopped"):
+            print(seed, outcome, replace(train, pulses=[]), why[:400], flush=True)
+    outcomes = "right", "stopped", "no trial", "twin", "wrong", "no right offer"
+    print("fault", *outcomes, sep="\t")
+    for fault in ("ordinary", *FAULTS):
+        print(fault, *(tally[fault, outcome] for outcome in outcomes), sep="\t")
+    targets = Targets()
+    for outcome in ("wrong", "no right offer"):
+        targets.at_most(
+            f"Exports that were {outcome}", sum(tally[fault, outcome] for fault in ("ordinary", *FAULTS)), 0
+        )
+    targets.at_most("Ordinary scans that stopped", tally["ordinary", "stopped"], 0)
+    return targets.status
+
+
+if __name__ == "__main__":
+    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 5000))

@@ -1,0 +1,217 @@
+"""The images in a lab's BIDS dataset: their names, lengths and TRs, and the order in which they were scanned."""
+
+import contextlib
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from itertools import combinations, pairwise
+from pathlib import Path
+from typing import Any
+
+from predtask.errors import Refusal
+from predtask.files.sheets import read_sheet
+from predtask.files.text import MB, read_text
+from predtask.journal.identity import natural
+
+TWINS = ("echo", "part", "chunk", "rec")  # images that differ only in these come from one acquisition
+BOLD = ("_bold.nii.gz", "_bold.nii", "_bold.json")
+EVEN = 0.001  # seconds by which VolumeTiming's steps may differ
+DAY = 86_400
+
+
+def entities(name: str) -> dict[str, str]:
+    return dict(piece.split("-", 1) for piece in name.partition(".")[0].split("_") if "-" in piece)
+
+
+def _name(stated: dict[str, str], without: Sequence[str]) -> str:
+    return "_".join(f"{key}-{value}" for key, value in stated.items() if key not in without)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    root: Path | None
+
+    def glob(self, pattern: str) -> list[Path]:
+        """Within the dataset."""
+        if self.root is None:
+            return []
+        found = (path.relative_to(self.root) for path in self.root.glob(pattern) if not path.name.startswith("."))
+        return sorted(found, key=lambda path: natural(str(path)))
+
+    def bold_files(self, folder: Path) -> list[Path]:
+        return [path for suffix in BOLD for path in self.glob(f"{folder.as_posix()}/func/sub-*_task-*{suffix}")]
+
+    def images(self, home: Path, task: str) -> list["Image"]:
+        groups = defaultdict(list)
+        for path in self.bold_files(home):
+            if entities(path.name).get("task") == task:
+                groups[_name(entities(path.name), TWINS)].append(path)
+        images = []
+        for files in groups.values():
+            # A sidecar that several images inherit is no image.
+            named = entities(files[0].name).items()
+            inherited = files[0].suffix == ".json" and any(
+                named < entities(other[0].name).items() for other in groups.values() if other is not files
+            )
+            # Events without `rec-` hold for every reconstruction.
+            without = TWINS if len({entities(path.name).get("rec") for path in files}) > 1 else TWINS[:-1]
+            images += [] if inherited else [Image(self, files[0].with_name(_name(dict(named), without)), tuple(files))]
+        return sorted(images, key=lambda image: natural(image.stem.name))
+
+    def sidecar(self, name: Path) -> dict[str, tuple[Any, Path]]:
+        """Each value that a file inherits, and where from. The nearest and the most specific sidecar wins."""
+        values: dict[str, tuple[Any, Path]] = {}
+        for folder in reversed(name.parents):
+            sidecars = [
+                path
+                for path in self.glob((folder / "*bold.json").as_posix())
+                if entities(path.name).items() <= entities(name.name).items()
+            ]
+            for path in sorted(sidecars, key=lambda path: len(entities(path.name))):
+                full = Path(str(self.root)) / path
+                try:
+                    values |= {key: (value, full) for key, value in json.loads(read_text(full, 16 * MB)).items()}
+                except (ValueError, AttributeError, RecursionError):
+                    raise Refusal(f"{full} is not a whole JSON sidecar. Mend it.") from None
+        return values
+
+    def tr(self, name: Path) -> tuple[float, str] | None:
+        """And the sidecar that states it."""
+        stated = self.sidecar(name)
+        key = next((key for key in ("RepetitionTime", "VolumeTiming") if stated.get(key, [None])[0] is not None), None)
+        if key is None:
+            return None
+        value, path = stated[key]
+        with contextlib.suppress(TypeError, ValueError, ZeroDivisionError, LookupError):
+            tr = value if key == "RepetitionTime" else (value[-1] - value[0]) / (len(value) - 1)
+            if key == "VolumeTiming" and any(
+                abs(later - earlier - tr) > 2 * EVEN for earlier, later in pairwise(value)
+            ):
+                raise Refusal(
+                    f"{path}: the volumes of VolumeTiming are unevenly spaced, and predtask counts them by a steady "
+                    "beat. If that is wrong, give --tr."
+                )
+            if 0 < tr < 1000:
+                return round(float(tr), 6), path.name
+        raise Refusal(f"{path}: {key} is not in seconds. Mend it, or give --tr.")
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """One acquisition's files: its echoes, parts and reconstructions."""
+
+    dataset: Dataset
+    stem: Path  # within the dataset, without a suffix
+    files: tuple[Path, ...]
+
+    @property
+    def run(self) -> int | None:
+        stated = entities(self.stem.name).get("run", "")
+        return int(stated) if stated.isascii() and stated.isdigit() else None
+
+    @cached_property
+    def _sidecar(self) -> dict[str, Any]:
+        return {key: value for key, (value, _) in self.dataset.sidecar(self.files[0]).items()}
+
+    @cached_property
+    def volumes(self) -> int | None:
+        import nibabel
+
+        # It may be a sidecar alone, a placeholder, or content that hasn't been fetched.
+        with contextlib.suppress(Exception):
+            shape = nibabel.load(Path(str(self.dataset.root)) / self.files[0]).shape  # type: ignore[attr-defined]
+            return int(shape[3]) if len(shape) > 3 else 1
+        timing = self._sidecar.get("VolumeTiming")
+        return len(timing) if isinstance(timing, list) and timing else None
+
+    @property
+    def discarded_by_user(self) -> int:
+        stated = self._sidecar.get("NumberOfVolumesDiscardedByUser") or 0
+        if not isinstance(stated, int | float) or not 0 <= stated < 10_000 or stated % 1:
+            raise Refusal(
+                f"The sidecar of {self.stem.name} has a NumberOfVolumesDiscardedByUser that is no count. Mend it."
+            )
+        return int(stated)
+
+    def is_called(self, text: str) -> bool:
+        """By a file's name, or by some of its entities, such as `dir-PA_run-2`. Runs match with any padding."""
+        wanted = entities(Path(text).name)
+
+        def plain(stated: dict[str, str]) -> set[tuple[str, str]]:
+            return {(key, value.lstrip("0") if key == "run" else value) for key, value in stated.items()}
+
+        return bool(wanted) and any(plain(wanted) <= plain(entities(path.name)) for path in self.files)
+
+    def stated_times(self) -> Iterator[tuple[str, float]]:
+        """What its sidecar says of when it was scanned."""
+        with contextlib.suppress(KeyError, TypeError, ValueError):
+            yield "the sidecars' AcquisitionDateTime", _moment(self._sidecar["AcquisitionDateTime"])
+        with contextlib.suppress(KeyError, TypeError, ValueError, AttributeError):
+            # dcm2niix doesn't always pad with zeros, as in 9:05:3.5.
+            hours, minutes, seconds = map(float, self._sidecar["AcquisitionTime"].split(":"))
+            yield "the sidecars' AcquisitionTime", 3600 * hours + 60 * minutes + seconds
+        with contextlib.suppress(KeyError, TypeError, ValueError):
+            yield "the sidecars' SeriesNumber", float(self._sidecar["SeriesNumber"])
+
+
+def _moment(text: str) -> float:
+    moment = datetime.fromisoformat(text)
+    return (moment.replace(tzinfo=None) - datetime.min).total_seconds() - (
+        offset.total_seconds() if (offset := moment.utcoffset()) else 0
+    )
+
+
+def in_order_scanned(images: Sequence[Image]) -> list[Image] | str:
+    """Or why that can't be told. Every witness is heard on every pair that it knows, and none may be contradicted."""
+    first: dict[tuple[Image, Image], str] = {}
+    for witness, places in _witnesses(images):
+        for one, other in combinations(sorted(places, key=places.__getitem__), 2):
+            if places[one] < places[other]:
+                if (other, one) in first:
+                    return f"{first[other, one]} and {witness} disagree on {one.stem.name} and {other.stem.name}"
+                first.setdefault((one, other), witness)
+    left, order = list(images), []
+    while left:
+        earliest = [image for image in left if not any((other, image) in first for other in left)]
+        if len(earliest) != 1:
+            names = " or ".join(image.stem.name for image in (earliest or left)[:2])
+            return f"scans.tsv, the sidecars and the run numbers don't say whether {names} came first"
+        order += earliest
+        left.remove(earliest[0])
+    return order
+
+
+def _witnesses(images: Sequence[Image]) -> Iterator[tuple[str, dict[Image, float]]]:
+    stated: dict[str, dict[Image, float]] = defaultdict(dict)
+    for image in images:
+        for witness, place in image.stated_times():
+            stated[witness][image] = place
+    clock = stated["the sidecars' AcquisitionTime"]
+    if clock and max(clock.values()) - min(clock.values()) > 0.75 * DAY:  # the session ran past midnight
+        clock |= {image: seconds + DAY for image, seconds in clock.items() if seconds < DAY / 2}
+    yield "scans.tsv", _times_in_scans(images) if images[1:] else {}
+    yield from stated.items()
+    # Run numbers may start afresh for each `acq-` or `dir-`, and then tell only of their own kind.
+    numbered = {image: float(image.run) for image in images if image.run is not None}
+    kinds: dict[str, dict[Image, float]] = defaultdict(dict)
+    for image, run in numbered.items():
+        shared = len(set(numbered.values())) == len(images)
+        kinds["" if shared else _name(entities(image.stem.name), ("run", *TWINS))][image] = run
+    yield from (("the run numbers", places) for places in kinds.values())
+
+
+def _times_in_scans(images: Sequence[Image]) -> dict[Image, float]:
+    dataset, home = images[0].dataset, images[0].stem.parents[1]
+    owner = {path.name.partition(".")[0]: image for image in images for path in image.files}
+    times: dict[Image, float] = {}
+    for path in dataset.glob(f"{home.as_posix()}/*_scans.tsv"):
+        with contextlib.suppress(Refusal):  # one with no times says nothing
+            sheet = read_sheet(Path(str(dataset.root)) / path, ["filename", "acq_time"])
+            for name, text in zip(sheet.columns["filename"], sheet.columns["acq_time"], strict=True):
+                if image := owner.get(name.replace("\\", "/").rpartition("/")[2].partition(".")[0]):
+                    with contextlib.suppress(ValueError):
+                        times[image] = min(_moment(text), times.get(image, float("inf")))
+    return times

@@ -1,0 +1,86 @@
+"""What a lab's dataset calls a participant, their session and a task. A near miss is asked about, never passed over."""
+
+import difflib
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from predtask.errors import Refusal
+from predtask.export.dataset import Dataset, entities
+from predtask.register.person import Person
+from predtask.tasks import TASKS
+
+
+def _plain(label: str) -> str:
+    """Without padding or a prefix of letters, as in `1`, `001` and `P01`."""
+    return re.sub(r"^[a-z]*0*(?=[0-9]+$)", "", label.lower())
+
+
+@dataclass(frozen=True)
+class Labels:
+    dataset: Dataset
+    session: str | None
+    given: Mapping[str, str]  # the dataset's label for an ID or a task, by ours in lower case
+    taken: Collection[str]  # every participant's ID, in lower case
+
+    def subject(self, person: Person) -> Path:
+        label = self.given.get(person.id.lower(), person.id)
+        folders = {path.name[4:].lower(): path for path in self.dataset.glob("sub-*")}
+        own = folders.get(label.lower(), Path(f"sub-{label}"))
+        if person.id.lower() in self.given or self._has_images(own):
+            return own
+        former = set(map(str.lower, person.former_ids))
+        for other, folder in folders.items():
+            if (
+                other not in self.taken
+                and (other in former or _plain(other) == _plain(label))
+                and self._has_images(folder)
+            ):
+                raise Refusal(
+                    f"{self.dataset.root} has no images of {own}, but it has {folder}. If that is participant "
+                    f"{person.id}, add `--label {person.id}={folder.name[4:]}`; if not, `--label "
+                    f"{person.id}={person.id}`."
+                )
+        return own
+
+    def _has_images(self, subject: Path) -> bool:
+        return bool(self.dataset.bold_files(subject) or self.dataset.bold_files(subject / "ses-*"))
+
+    def home(self, person: Person, task: str = "prediction") -> Path:
+        """The person's folder, under the dataset's own spelling, and its session if it has them."""
+        subject = self.subject(person)
+        sessions, label = self.dataset.glob(f"{subject}/ses-*"), self.given.get(task, task)
+        if self.session:
+            home = subject / f"ses-{self.session}"
+            if home not in sessions and self._has_images(subject):
+                known = ", ".join(path.name[4:] for path in sessions) or "none"
+                raise Refusal(
+                    f"--session {self.session}: {subject} has no such session in {self.dataset.root} (it has: "
+                    f"{known}). Correct it, or make that folder if its images are still to come."
+                )
+            return home
+        with_task = [session for session in sessions if self.dataset.glob(f"{session}/func/*_task-{label}_*")]
+        if len(candidates := with_task or sessions) > 1:
+            raise Refusal(
+                f"{subject} has {len(candidates)} sessions in {self.dataset.root}. Say which one this is with "
+                "--session."
+            )
+        return candidates[0] if candidates else subject
+
+    def task(self, home: Path, task: str) -> str:
+        there = {entities(path.name).get("task", "") for path in self.dataset.bold_files(home)}
+        if task in self.given or task in there:
+            return self.given.get(task, task)
+        unknown = [
+            label
+            for label in sorted(there)
+            if label not in (*TASKS, *self.given.values()) and "rest" not in label.lower()
+        ]
+        if unknown:
+            other = max(unknown, key=lambda label: difflib.SequenceMatcher(None, label.lower(), task).ratio())
+            raise Refusal(
+                f"{home} has no images of task-{task} in {self.dataset.root}, but it has task-{other}. If that is "
+                f"this task, add `--label {task}={other}`; if its images are still to come, `--label {task}={task}`."
+            )
+        return task
