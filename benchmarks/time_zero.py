@@ -16,13 +16,13 @@ import re
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
 import nibabel
 import numpy as np
-from joblib import Parallel, delayed
 
 from predtask.cli.main import predtask
 from predtask.design.base import Design
@@ -200,7 +200,7 @@ def judge(seed: int) -> tuple[Train, str, str]:
 
 
 def compare(train: Train, scans: list[tuple[float, int]], shown: dict[int, float], func: Path) -> str:
-    """Each outcome that an image holds must be in that image's events at its true time, and no other may pass for one."""
+    """Each outcome that an image holds must be in its events at the true time, and no other may pass for one."""
     found = set()
     for path in sorted(func.glob("*_events.tsv")):
         own = [scans[int(re.findall(r"run-(\d+)", path.name)[0]) - 1]] if train.with_images else scans
@@ -241,7 +241,7 @@ def in_a_new_folder(seed: int) -> tuple[int, Train, str, str]:
 
 def main(trains: int) -> int:
     tally: Counter[tuple[str, str]] = Counter()
-    for seed, train, outcome, why in Parallel(-1, return_as="generator")(map(delayed(in_a_new_folder), range(trains))):
+    for seed, train, outcome, why in ProcessPoolExecutor().map(in_a_new_folder, range(trains), chunksize=10):
         outcome = "twin" if outcome == "wrong" and has_a_twin(train) else outcome
         tally[train.fault, outcome] += 1
         if outcome in ("wrong", "no right offer", "twin") or (train.fault, outcome) == ("ordinary", "stopped"):

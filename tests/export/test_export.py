@@ -120,6 +120,6 @@ def test_another_tr_is_not_drift():
 
 def test_a_lost_first_pulse_must_be_settled():
     journal = record_run("data", pulses=BEAT[1:])
-    assert "`--first-volume 01:prediction-1:1=0` if time zero is right, `=-2.100`" in refusal(*BIDS)
+    assert "`--first-volume 01:prediction-1:1=0` if the series began with its first pulse, `=-2.100`" in refusal(*BIDS)
     predtask(*BIDS, "--first-volume", "01:prediction-1:1=-2.100")
     assert onsets(f"{FIRST}_events.tsv", "cue")[0] == pytest.approx(journal.trials[0].cue_onset + 2.1)

@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 
 from helpers import record_run, stored
 from predtask.scan.account import Scan
-from predtask.scan.pulses import PulseAligner
 from predtask.scan.quality import alerts, quality_flags, verdict
+from predtask.scan.watch import PulseAligner
+from time_zero import judge
 
 TR = 2.1
 BEAT = [volume * TR for volume in range(240)]
@@ -15,7 +16,7 @@ BEAT = [volume * TR for volume in range(240)]
 @given(
     seed=st.integers(0, 10**6),
     beat=st.sampled_from([2.1, 2.1002, 2.0, 2.13, 2.5, 1.05]),
-    lost=st.sets(st.integers(1, 239), max_size=25),
+    lost=st.sets(st.integers(1, 238), max_size=25),
     bounced=st.sets(st.integers(0, 239), max_size=25),
     strays=st.sets(st.integers(0, 238), max_size=15),
 )
@@ -24,11 +25,16 @@ def test_volumes_are_counted_by_the_real_beat(seed, beat, lost, bounced, strays)
     true = {v + 1: v * beat + (rng.uniform(-0.008, 0.008) if v else 0) for v in range(240) if v not in lost}
     extras = [true[v + 1] + rng.uniform(0, 0.02) for v in bounced - lost]
     extras += [(v + rng.uniform(0.3, 0.7)) * beat for v in strays]
-    account = PulseAligner(TR).account(sorted([*true.values(), *extras]), 240 * beat, 240)
-    assert {pulse.volume: pulse.time for pulse in account.with_status("ok")} == true
-    assert {pulse.volume - 1 for pulse in account.with_status("missing")} == lost
-    assert [pulse.time for pulse in account.with_status("extra")] == sorted(extras)
-    assert account.beat == pytest.approx(beat, rel=3e-5) and not account.first_off_beat
+    (series,) = PulseAligner(TR).series(sorted([*true.values(), *extras]))
+    assert {slot - series.first + 1: time for slot, time in series.heard.items()} == true
+    assert series.tr == pytest.approx(beat, rel=3e-5) and series.volumes == 240
+
+
+def test_the_table_of_pulses_tells_lost_and_extra_ones():
+    extras = [BEAT[7] + 0.004, 30.3]
+    scan = Scan(record_run("data", pulses=sorted([*BEAT[:50], *BEAT[52:], *extras])))
+    assert [pulse.volume for pulse in scan.with_status("missing")] == [51, 52] and len(scan.with_status("ok")) == 238
+    assert [pulse.time for pulse in scan.with_status("extra")] == pytest.approx(extras)
 
 
 @given(
@@ -39,9 +45,9 @@ def test_volumes_are_counted_by_the_real_beat(seed, beat, lost, bounced, strays)
 )
 def test_slice_pulses(slices, packed, beat, lost):
     times = [(v + packed * s / slices) * beat for v in range(60) for s in range(slices) if not (s == 1 and v in lost)]
-    account = PulseAligner(TR, slices).account(times, 60 * beat, 60)
-    assert [pulse.status for pulse in account.pulses] == ["ok"] * 60
-    assert [pulse.time for pulse in account.pulses] == pytest.approx([v * beat for v in range(60)])
+    (series,) = PulseAligner(TR, slices).series(times)
+    firsts = range(series.first, series.last + 1, series.beat.slots_per_volume)
+    assert [series.heard[slot] for slot in firsts] == pytest.approx([v * beat for v in range(60)])
 
 
 @pytest.mark.parametrize(
@@ -58,7 +64,7 @@ def test_slice_pulses(slices, packed, beat, lost):
     ],
 )
 def test_time_zero_is_the_first_stored_volume(times, slices, discard, zero):
-    guesses = (PulseAligner(TR, slices).time_zero(times[:n], discard) for n in range(1, len(times) + 1))
+    guesses = (PulseAligner(TR, slices, discard).time_zero(times[:n]) for n in range(1, len(times) + 1))
     assert next(guess for guess in guesses if guess is not None) == pytest.approx(zero)
 
 
@@ -75,11 +81,22 @@ def test_a_run_a_pulse_short_with_no_gap_is_flagged():
 
 
 @pytest.mark.parametrize("early", [0.3, 0.9, 5.0])
-def test_a_run_started_by_noise_is_flagged(early):
-    assert (
-        f"off the beat of the later ones, which begin at {early:.3f} s"
-        in Scan(record_run("data", pulses=[0, *(early + time for time in BEAT)])).doubt()
-    )
+def test_a_run_started_by_noise_starts_again_on_the_real_series(early):
+    journal = record_run("data", pulses=[0, *(early + time for time in BEAT)])
+    assert journal.zero == pytest.approx(early) and journal.completes_run and Scan(journal).doubt() is None
+    assert any("starts again by itself" in text for _, text in alerts(journal))
+
+
+def test_a_restart_in_mid_run_stops_it_before_the_next_trial():
+    journal = record_run("data", pulses=[*BEAT[:50], *(BEAT[49] + 7 + time for time in BEAT)])
+    assert journal.ending == "the scanner was restarted" and journal.length < BEAT[49] + 7 + 20
+    assert "scanner restarted" in [flag.flag for flag in quality_flags(journal)]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_share_of_the_campaign_of_pulse_trains(seed):
+    train, outcome, why = judge(seed)
+    assert outcome in (("right",) if train.fault == "ordinary" else ("right", "stopped", "no trial")), why
 
 
 @pytest.mark.parametrize("beat", [2.05, 2.15, 1.0, 3.0])

@@ -166,12 +166,9 @@ def export(
     if form == "bids":
         add_dataset(output, cohort, tasks, matcher.labels, acquisitions)
         add_stats_models(output, study, designs, acquisitions)
-        shift = 0.0
     else:
-        from predtask.export.formats import FORMATS
         from predtask.export.regressors import GlmExport
 
-        shift = FORMATS[form].shift(reference)
         GlmExport(study, form, designs, model, reference).add(output, cohort, acquisitions)
     if not output.has_runs:
         lacking = "no recorded run" if form == "bids" else "no scanned run, and so no regressor,"
@@ -182,10 +179,12 @@ def export(
         say(note)
     if removed:
         say(f"Removed {count(len(removed), 'file')} of an earlier export that no longer held, such as {removed[0]}.")
-    origin = f"{abs(shift):g} TR {'after' if shift > 0 else 'before'} the start" if shift else "the start"
+    corrected = (
+        "" if reference is None else f", shifted for slices corrected to {reference:g} TR after a volume's start"
+    )
     say(
-        f"Exported {count(len(acquisitions), 'acquisition')} to {out}. Onsets count from {origin} of the first "
-        "stored volume."
+        f"Exported {count(len(acquisitions), 'acquisition')} to {out}. "
+        f"Onsets count from the start of the first stored volume{corrected}."
     )
 
 

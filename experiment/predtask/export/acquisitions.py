@@ -192,9 +192,7 @@ class Matcher:
         pairs = {each: _named(each, text, images) for each, text in chosen.items() if text.lower() != "none"}
         rest = [each for each in recorded if each not in chosen]
         if not any(each.counts and each.expected for each in rest):
-            return dict(
-                sorted(pairs.items(), key=lambda pair: (pair[0].journal.entry.place_in_history, pair[0].scanned.origin))
-            )
+            return dict(sorted(pairs.items(), key=lambda pair: (pair[0].journal.id.run, pair[0].journal.id.part)))
         rest, free = _as_scanned(rest), [image for image in images if image not in pairs.values()]
         expected, runs = [each for each in rest if each.expected], self._options.chosen_runs.get(person.id.lower())
         if runs:

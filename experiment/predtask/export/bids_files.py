@@ -105,5 +105,5 @@ def event_tables(journal: Journal, stem: Path, clock: Clock, added: Sequence[Add
 def _cursor(journal: Journal, clock: Clock) -> Iterator[str]:
     changes = cursor_changes(journal, clock)
     lines = ["n/a\n", *(tsv.line([value]) for _, value in changes)]
-    samples = np.arange(0, max(clock(journal.length), 1), 1 / CURSOR_RATE)
+    samples = np.arange(0, max(min(clock(journal.length), clock.tr * (clock.volumes or np.inf)), 1), 1 / CURSOR_RATE)
     return (lines[index] for index in np.searchsorted([time for time, _ in changes], samples, side="right").tolist())

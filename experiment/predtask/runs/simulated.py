@@ -43,7 +43,7 @@ def play(
         pulses = [volume * setup.tr for volume in range(setup.volumes or 0)]
     coming = [Input(time, "pulse") for time in pulses]
     now, planned_for = coming[0].time if coming else 0.0, None
-    while not recorder.done and (coming or recorder.player):
+    while not recorder.done and (coming or recorder.player or setup.volumes is None):
         arrived = [event for event in coming[:8] if event.time <= now]
         del coming[: len(arrived)]
         recorder.step(now, arrived)

@@ -3,7 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from statistics import median
 
 JITTER = 0.02  # what a USB adapter and the computer may add to a time stamp, in seconds
@@ -48,12 +48,15 @@ def find_beat(times: Sequence[float], tr: float, pulses_per_volume: int) -> Beat
     def tolerance(period: float) -> float:
         return min(0.4 * period, max(0.01 * period, JITTER, 4 * scatter))
 
-    if pulses_per_volume > 1 and (cluster := _cluster(clean, volume, pulses_per_volume, scatter)):
+    if pulses_per_volume > 1 and (cluster := _cluster(clean, volume, pulses_per_volume)):
         within, pause = cluster
         firsts = [time for before, time in pairwise([-1e12, *clean]) if time - before > (within + pause) / 2]
         return Beat(volume, 1, min(tolerance(volume), 0.45 * within), firsts, within)
     period = volume / pulses_per_volume
-    return Beat(period, pulses_per_volume, tolerance(period), clean)
+    # A pause after the last slice that is too short to find still makes the intervals uneven.
+    uneven = sorted(off for one, other in pairwise(clean) if (off := abs(other - one - period)) < 0.4 * period)
+    usual = 1.2 * uneven[int(0.9 * len(uneven))] if pulses_per_volume > 1 and len(uneven) > 10 else 0
+    return Beat(period, pulses_per_volume, min(0.4 * period, max(tolerance(period), usual)), clean)
 
 
 def _volume_time(clean: list[float], tr: float, step: int) -> tuple[float, float]:
@@ -62,14 +65,6 @@ def _volume_time(clean: list[float], tr: float, step: int) -> tuple[float, float
     The expected TR gets the benefit of the doubt.
     """
     spans = [later - earlier for earlier, later in zip(clean, clean[step:], strict=False)]
-    if step > 1 and spans:
-        # One lost slice pulse spoils a whole volume's spans, so only the most regular ones count.
-        intervals = [later - earlier for earlier, later in pairwise(clean)]
-        usual = median(intervals)
-        odd = [0, *accumulate(not 0.6 < interval / usual < 1.6 for interval in intervals)]
-        flaws = [odd[index + step] - odd[index] for index in range(len(spans))]
-        fewest = min(flaws)
-        spans = [span for span, flaw in zip(spans, flaws, strict=True) if flaw == fewest]
     spans.sort()
     reach = tr / max(4, 2 * step)
 
@@ -91,17 +86,19 @@ def _volume_time(clean: list[float], tr: float, step: int) -> tuple[float, float
     return beat, median(abs(span - beat) for span in around)
 
 
-def _cluster(clean: list[float], volume: float, slices: int, scatter: float) -> tuple[float, float] | None:
+def _cluster(clean: list[float], volume: float, slices: int) -> tuple[float, float] | None:
     """The time between slices and the pause after the last, if a longer interval comes back with every volume."""
     intervals = [later - earlier for earlier, later in pairwise(clean)]
     if len(intervals) < 2 * slices:
         return None
     within = sorted(intervals)[int(len(intervals) * (0.5 - 0.5 / slices))]
     long = [
-        (time, gap)
-        for time, gap in zip(clean[1:], intervals, strict=True)
-        if within + max(6 * scatter, 0.008) < gap < volume
+        (time, gap) for time, gap in zip(clean[1:], intervals, strict=True) if within + 1.25 * JITTER < gap < volume
     ]
     ends = [time for time, _ in long]
     pauses = [gap for time, gap in long if abs(nearest(ends, time + volume) - time - volume) < within / 2]
-    return (within, median(pauses)) if pauses and len(pauses) >= 0.4 * (len(intervals) / slices - 1) else None
+    return (
+        (within, median(pauses))
+        if pauses and len(pauses) >= max(0.4 * (len(intervals) / slices - 1), 0.3 * len(long))
+        else None
+    )

@@ -145,7 +145,7 @@ def _scan_flags(journal: Journal) -> Iterator[QualityFlag]:
     if restarts := _restarts(scan):
         text = f"The scanner was restarted {restarts[0].origin:.0f} s into the run, so it has several series."
         yield QualityFlag("scanner restarted", text)
-    elif not doubt and abs(main.origin) > main.series.beat.window:
+    elif not doubt and abs(main.origin) > 3 * main.series.beat.tolerance:
         text = (
             f"The first stored volume began at {main.origin:.3f} s, not at time zero. Exports count from that volume."
         )

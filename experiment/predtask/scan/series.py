@@ -133,6 +133,10 @@ class _Clock:
 
 def _merged(chains: Sequence[list[float]], beat: Beat, clock: _Clock) -> list[Series]:
     """Chains in one phase are one series."""
+    # An adapter's timer moves the stamps in steps, and one may fall in a gap.
+    largest_step = max(
+        (abs(other - one - clock.period) for chain in chains for one, other in pairwise(chain)), default=0
+    )
     groups: list[tuple[dict[int, float], set[int]]] = []
     for chain in chains:
         if groups:
@@ -142,7 +146,7 @@ def _merged(chains: Sequence[list[float]], beat: Beat, clock: _Clock) -> list[Se
             slot = round(apart / clock.period)
             jump, reach = abs(apart - slot * clock.period), slot + len(after) / 2 - before[len(before) // 2][0]
             error = math.hypot(1.25 * clock.noise * math.sqrt(1 / len(before) + 1 / len(after)), reach * clock.error)
-            chance = max(LEAST_JUMP, STANDARD_ERRORS * error)
+            chance = max(LEAST_JUMP, STANDARD_ERRORS * error, 1.2 * largest_step)
             # With no pulse missing the scanner can't have stopped, and a small jump is a change of latency.
             unbroken = slot == before[-1][0] + 1 and jump <= min(beat.window, 10 * JITTER)
             if slot > before[-1][0] and (unbroken or jump <= max(chance, beat.tolerance)):
@@ -183,7 +187,7 @@ def _filled(found: Sequence[Series]) -> list[Series]:
                 fits = -beat.tolerance <= off <= max(beat.tolerance, held_up)
             else:
                 fits = slot <= max(heard) + FIRM + 2 and -beat.tolerance <= off <= (
-                    beat.window if not following else beat.tolerance
+                    beat.window if slot == series.last + 1 and not following else beat.tolerance
                 )
             if fits and slot not in steady and (slot not in heard or abs(off) < abs(heard[slot] - time + off)):
                 heard[slot] = time
@@ -198,10 +202,10 @@ def _by_its_slices(series: Series, times: Sequence[float], slices: int) -> Serie
     interval = series.beat.slice_interval or 0
 
     def was_scanned(slot: int) -> bool:
-        due = (series.time(slot) + place * interval for place in range(slices))
-        return sum(abs(nearest(times, time) - time) < interval / 3 for time in due) >= max(2, 0.75 * slices)
+        since = series.time(slot) - interval / 2
+        return bisect_left(times, since + series.beat.period) - bisect_left(times, since) >= max(2, 0.75 * slices)
 
-    firm = next((slot for slot in series.heard if was_scanned(slot)), series.first)
+    firm = next((slot for slot in list(series.heard)[:FIRM] if was_scanned(slot)), series.first)
     series = series.between(firm, series.last) or series
     return replace(
         series, first=series.first - was_scanned(series.first - 1), last=series.last + was_scanned(series.last + 1)

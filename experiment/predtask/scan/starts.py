@@ -68,9 +68,9 @@ def possible_starts(series: Series, known: Circumstances) -> list[Start]:
             # Lost volumes leave the phase as it was, and cost a whole number of volumes' slices.
             deaf = known.was_deaf(series.heard[earlier], series.heard[slot])
             shifted = any(slot <= each <= slot + 3 for each in series.shifted)
-            odd = shifted or (missing > 2 * FEW and missing % step and not deaf)
+            odd = missing > 2 * FEW and missing % step and not deaf
             early = missing >= 2 * step and before <= EARLY * step + dummies and not deaf
-            odds = Odds.LIKELY if odd else Odds.POSSIBLE if early else Odds.REMOTE
+            odds = Odds.LIKELY if odd else Odds.POSSIBLE if early or shifted else Odds.REMOTE
             if before == dummies and (odd or early):
                 add(slot, Odds.POSSIBLE, "the pulses before the pause were the discarded volumes")
             add(slot + dummies, odds, "the scanner was restarted in the gap", after_pause=True)
@@ -157,8 +157,9 @@ def _by_a_short_image(
     later = [each for each in starts if each.slot >= counted and each.after_pause]
     if as_planned and ended and counted in series.heard:
         return Settlement([Start(counted, Odds.LIKELY, "the pulses before it are not in the image")])
-    if as_planned and not ended and later:
+    runs_on = counted - starts[0].slot >= FEW * series.beat.slots_per_volume
+    if as_planned and not ended and runs_on and later:
         return Settlement(later, "its pulses have several gaps that may hide a restart" if later[1:] else None)
-    return Settlement(
-        [*(each for each in starts if each.odds < Odds.REMOTE), *later], "the image has fewer volumes than pulses came"
-    )
+    strays = [Start(counted, Odds.POSSIBLE, "the pulses before it are not in the image")] if as_planned else []
+    usual = [each for each in starts if each.odds < Odds.REMOTE]
+    return Settlement(sorted({*usual, *strays, *later}), "the image has fewer volumes than pulses came")

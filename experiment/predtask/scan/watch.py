@@ -99,7 +99,7 @@ class Watch:
         series = found[-1]
         if can_start_again:
             zero = aligner.time_zero(times)
-            if zero is None or self.zero is None or abs(zero - self.zero) > series.beat.window:
+            if zero is None or self.zero is None or abs(zero - self.zero) > 3 * series.beat.tolerance:
                 self.zero = zero
             self._certain = series.volumes >= SURE
             return
