@@ -230,7 +230,7 @@ def has_a_twin(train: Train) -> bool:
         return any(abs(math.remainder(first - time + step * (train.slices > 1), step)) < 0.02 for time in before) and (
             train.old or not train.with_images
         )
-    return False
+    return train.fault == "first lost" and train.old and train.slices > 1  # the run can end before the last slice
 
 
 def in_a_new_folder(seed: int) -> tuple[int, Train, str, str]:

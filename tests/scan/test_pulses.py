@@ -87,6 +87,11 @@ def test_a_run_started_by_noise_starts_again_on_the_real_series(early):
     assert any("starts again by itself" in text for _, text in alerts(journal))
 
 
+@pytest.mark.parametrize("heard", [2, 3, 4])
+def test_the_first_pulses_after_a_long_outage_are_no_new_series(heard):
+    assert len(PulseAligner(TR).series([*BEAT[:15], *BEAT[32 : 32 + heard]])) == 1
+
+
 def test_a_restart_in_mid_run_stops_it_before_the_next_trial():
     journal = record_run("data", pulses=[*BEAT[:50], *(BEAT[49] + 7 + time for time in BEAT)])
     assert journal.ending == "the scanner was restarted" and journal.length < BEAT[49] + 7 + 20

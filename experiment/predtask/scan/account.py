@@ -81,7 +81,7 @@ class ScannedSeries:
     def tr_differs(self, tr: float, tolerance: float) -> bool:
         """Whether the pulses are further from `tr` than this share of it, beyond what their jitter explains."""
         series = self.series
-        reach = max(tolerance * tr, 3 * series.tr_error, JITTER / max(series.volumes - 1, 1e-9))
+        reach = max(tolerance * tr, 3 * series.tr_error, 2 * JITTER / max(series.volumes - 1, 1e-9))
         return abs(series.tr - tr) > reach
 
     def split(self, slot: int) -> list["ScannedSeries"]:

@@ -79,7 +79,7 @@ def find_series(times: Sequence[float], tr: float, pulses_per_volume: int) -> li
         if fewest <= len(chain) < FIRM and all(chain[-1] < start or chain[0] > end for start, end in spans)
     ]
     if loose:
-        found = _filled(sorted(found + _merged(loose, beat, clock), key=lambda each: each.time(each.first)))
+        found = _filled(_merged(sorted(firm + loose), beat, clock))
     return [_by_its_slices(each, times, pulses_per_volume) for each in found] if beat.slice_interval else found
 
 
