@@ -99,6 +99,7 @@ def test_our_design_matrix_and_its_inflation_agree_with_nilearn():
     ]
 
 
+@pytest.mark.slow
 def test_the_chain_from_journals_to_a_group_result(workplace):
     effects = runpy.run_path(str(DEFAULTS / "examples" / "fmri_chain.py"))["main"](workplace)
     scaled, unscaled = (effects.query(f"group == '{group}' and shift == 0") for group in ("scaled", "unscaled"))

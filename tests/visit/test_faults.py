@@ -179,7 +179,7 @@ def test_a_campaign_of_kills_loses_doubles_and_misnumbers_nothing(screen, cable)
         Path("full").unlink(missing_ok=True)
         journal = run.journal()
         if fault != "start-up" and journal.zero is not None and abs(journal.zero - cable.sent[0]) < tr / 2:
-            for volume, at, _ in Scan(journal).account.with_status("ok"):
+            for volume, at, *_ in Scan(journal).with_status("ok"):
                 assert abs(journal.zero + at - cable.sent[volume - 1]) < tr / 2
         before, table = table, rows("table", "rehearsal") if Path("rehearsal").exists() else []
         assert table[: len(before)] == before
