@@ -115,6 +115,9 @@ def withdraw(holdings: Holdings) -> None:
     for data, person in holdings.records:
         for label in (person.id, *person.former_ids):
             remove_idle_lock(data, label)
+            for folder in sorted([*data.glob(f"sub-{label}/*"), data / f"sub-{label}"], reverse=True):
+                with contextlib.suppress(OSError):  # a copy can bring empty folders, whose names hold the ID
+                    folder.rmdir()
     for ledger in ledgers():
         if ledger.people & holdings.ids:
             ledger.without(holdings.ids).save()
