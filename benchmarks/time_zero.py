@@ -1,6 +1,6 @@
 """Pulse trains with a known first volume, through the real recorder and the real export.
 
-    python benchmarks/time_zero.py [TRAINS]      # 5,000 by default
+    python benchmarks/time_zero.py [TRAINS [FIRST_SEED]]      # 5,000 from 0 by default
 
 An export must give every outcome's true onset, or stop and offer the true first volume. An ordinary scan must not stop.
 Half the trains are recorded as the first release did it: from the first pulses, whatever came later.
@@ -239,9 +239,11 @@ def in_a_new_folder(seed: int) -> tuple[int, Train, str, str]:
         return seed, *judge(seed)
 
 
-def main(trains: int) -> int:
+def main(trains: int = 5000, first_seed: int = 0) -> int:
     tally: Counter[tuple[str, str]] = Counter()
-    for seed, train, outcome, why in ProcessPoolExecutor().map(in_a_new_folder, range(trains), chunksize=10):
+    for seed, train, outcome, why in ProcessPoolExecutor().map(
+        in_a_new_folder, range(first_seed, first_seed + trains), chunksize=10
+    ):
         outcome = "twin" if outcome == "wrong" and has_a_twin(train) else outcome
         tally[train.fault, outcome] += 1
         if outcome in ("wrong", "no right offer", "twin") or (train.fault, outcome) == ("ordinary", "stopped"):
@@ -260,4 +262,4 @@ def main(trains: int) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 5000))
+    sys.exit(main(*map(int, sys.argv[1:])))

@@ -133,3 +133,15 @@ def test_pilots_alone_and_each_session_s_own_tables():
     for session in ("pre", "post"):
         predtask("export", "--format", "nilearn", "--out", "glm", "--session", session)
     assert len(list(Path("glm").rglob("*_contrasts.tsv"))) == len(list(Path("glm").glob("*acquisitions.tsv"))) == 2
+
+
+def test_a_restart_in_the_old_phase_is_split_where_the_user_says():
+    restart = 2.1 * 102
+    journal = record_run("data", pulses=[5 + 2.1 * volume for volume in range(245) if volume not in (100, 101)])
+    stems = image("sub-01_task-prediction_run-1", 100), image("sub-01_task-prediction_run-2", 143)
+    assert f"--first-volume 01:prediction-1:1={restart:.3f}`" in refusal(*BIDS)
+    predtask(*BIDS, "--first-volume", f"01:prediction-1:1={restart:.3f}")
+    for stem, start in zip(stems, (0, restart), strict=True):
+        cues = [row for row in read(f"{stem}_events.tsv") if row["trial_type"] == "cue"]
+        true = [journal.trials[int(row["trial"]) - 1].cue_onset - start for row in cues]
+        assert len(cues) > 10 and [float(row["onset"]) for row in cues] == pytest.approx(true, abs=2e-3)

@@ -1,24 +1,20 @@
 """Which recorded series belongs to which of the scanner's acquisitions, in a lab's dataset or in a new one."""
 
 import math
-import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations, islice, pairwise
+from itertools import pairwise
 from pathlib import Path
-from string import ascii_lowercase
 
-from predtask.errors import Refusal, count, listed, suggest
-from predtask.export.dataset import Dataset, Image, entities, in_order_scanned
+from predtask.errors import Refusal, suggest
+from predtask.export.dataset import Dataset, Image, entities
 from predtask.export.events import Clock, protocol_tr, volumes_seen
 from predtask.export.labels import Labels
-from predtask.export.origin import could_be, scanner_clock, settlement, volumes_acquired
+from predtask.export.origin import scanner_clock
+from predtask.export.pairing import Recorded, check_length, pair, recorded_series
 from predtask.files.tsv import Row
-from predtask.journal.reading import Journal, read_journal
+from predtask.journal.reading import Journal
 from predtask.register.person import Person
-from predtask.scan.account import ScannedSeries, scan_of
-from predtask.scan.order import order_scanned
-from predtask.scan.starts import possible_starts
 from predtask.tasks import TASKS
 from predtask.tasks.base import Task
 from predtask.trials.cohort import Cohort
@@ -35,7 +31,6 @@ ACQUISITION_COLUMNS = (
     "first_volume",
     "drift_ppm",
 )
-MOST_PAIRINGS = 5000
 
 
 @dataclass(frozen=True)
@@ -56,20 +51,6 @@ class Acquisition:
         drift = round((self.clock.stretch / self.journal.setup.speed - 1) * 1e6)
         names = {"acquisition": self.stem.name, **vars(self.journal.id)}
         return names | {"volumes": volumes_seen(self.journal, self.clock)} | timing | {"drift_ppm": drift}
-
-
-@dataclass(frozen=True, eq=False)
-class Recorded:
-    """One series that a journal heard."""
-
-    name: str  # as options call it
-    journal: Journal
-    scanned: ScannedSeries
-    counts: bool  # its events are wanted. A replaced attempt's aren't, but it was scanned, so it keeps its number
-    expected: bool  # it should have an image; a lab may or may not keep that of an aborted start
-
-
-Pairing = dict[Recorded, Image | int]  # the image, or where there are none, the run's number
 
 
 @dataclass(frozen=True)
@@ -96,7 +77,7 @@ class Matcher:
         cohort, options = self._cohort, self._options
         scanned = [task for task in tasks if task.scanned and cohort.kind != "pilot"]
         recorded = {
-            (task.name, person.id): list(self._recorded(person, task.name))
+            (task.name, person.id): list(recorded_series(person, task.name, options.first_volumes))
             for task in scanned
             for person in cohort.people
         }
@@ -120,193 +101,41 @@ class Matcher:
             )
         return found
 
-    def _recorded(self, person: Person, task: str) -> Iterator[Recorded]:
-        parts = [(part, not run.replaced) for run in person.attempts(task) for part in run.parts]
-        known = {part.entry.header.id for part, _ in parts}
-        false_starts = filter(
-            None, (read_journal(entry) for entry in person.journals(task) if entry.header.id not in known)
-        )
-        for journal, counts in [*parts, *((journal, False) for journal in false_starts)]:
-            scan, name = scan_of(journal), str(journal.id) if counts else f"{journal.id}:{journal.entry.header.id}"
-            if scan.main is None:
-                continue
-            every = list(scan.series)
-            # Naming a time after a gap as the first volume's says that the scanner was restarted in that gap.
-            if (given := self._options.first_volumes.get(name.lower())) is not None:
-                place = every.index(scan.main)
-                every[place : place + 1] = scan.main.split(scan.main.series.slot(given))
-            named = every[place + len(every) - len(scan.series)] if given is not None else scan.main
-            expected = [] if journal.false_start else scan.worth_exporting(every)
-            for letter, each in zip(ascii_lowercase, every, strict=False):
-                yield Recorded(
-                    name if each is named else name + letter,
-                    journal,
-                    each,
-                    counts,
-                    each in expected or (each is named and given is not None),
-                )
-
     def _acquisitions(self, person: Person, task: str, recorded: Sequence[Recorded]) -> Iterator[Acquisition]:
-        home = self.labels.home(person, task)
+        home, options = self.labels.home(person, task), self._options
         label = self.labels.task(home, task)
-        pairs = {
-            each: place
-            for each, place in self._paired(person, recorded, self._dataset.images(home, label)).items()
+        images, runs = self._dataset.images(home, label), options.chosen_runs.get(person.id.lower())
+        found = [
+            self._acquisition(each, place.stem, place)
+            if isinstance(place, Image)
+            else self._acquisition(each, home / "func" / f"{'_'.join(home.parts)}_task-{label}_run-{place}", None)
+            for each, place in pair(person, recorded, images, options.chosen_images, runs).items()
             if each.counts
-        }
-        found = []
-        for each, place in pairs.items():
-            image = place if isinstance(place, Image) else None
-            stem = image.stem if image else home / "func" / f"{'_'.join(home.parts)}_task-{label}_run-{place}"
-            given, options = self._options.first_volumes.get(each.name.lower()), self._options
-            tr = (
-                (options.tr, "--tr")
-                if options.tr
-                else self._dataset.tr(image.files[0] if image else stem) or (protocol_tr(each.journal), "the protocol")
-            )
-            if image and given is None:
-                _check_length(each, image)
-            found.append(
-                Acquisition(
-                    each.journal,
-                    stem,
-                    scanner_clock(each.name, each.journal, each.scanned, image, tr, given),
-                    tr[1],
-                    image.files[0] if image else None,
-                )
-            )
+        ]
         numbers = [entities(each.stem.name).get("run", "1") for each in found]
         for acquisition, number in zip(found, numbers, strict=True):
             origins = sorted(each.clock.origin for each in found if each.journal is acquisition.journal)
             spans = pairwise([-math.inf, *origins[1:], math.inf])
             span = next(span for origin, span in zip(origins, spans, strict=True) if origin == acquisition.clock.origin)
-            run = (
-                number
-                if len(set(numbers)) == len(numbers)
-                else acquisition.stem.name.partition(f"_task-{label}_")[2] or number
-            )
+            in_full = acquisition.stem.name.partition(f"_task-{label}_")[2] or number
+            run = number if len(set(numbers)) == len(numbers) else in_full
             yield replace(acquisition, clock=replace(acquisition.clock, span=span), run=run)
 
-    def _paired(self, person: Person, recorded: Sequence[Recorded], images: Sequence[Image]) -> Pairing:
-        chosen = {each: text for each in recorded if (text := self._options.chosen_images.get(each.name.lower()))}
-        pairs = {each: _named(each, text, images) for each, text in chosen.items() if text.lower() != "none"}
-        rest = [each for each in recorded if each not in chosen]
-        if not any(each.counts and each.expected for each in rest):
-            return dict(sorted(pairs.items(), key=lambda pair: (pair[0].journal.id.run, pair[0].journal.id.part)))
-        rest, free = _as_scanned(rest), [image for image in images if image not in pairs.values()]
-        expected, runs = [each for each in rest if each.expected], self._options.chosen_runs.get(person.id.lower())
-        if runs:
-            if len(runs) != len(expected):
-                raise Refusal(
-                    f"--acquisitions gives {count(len(runs), 'run')} for participant {person.id}, who has "
-                    f"{count(len(expected), 'recorded part')} ({listed([each.name for each in expected])}). Give "
-                    "one for each."
-                )
-            return pairs | {each: _named(each, f"run-{run}", free) for each, run in zip(expected, runs, strict=True)}
-        if not images:
-            numbers = (number for number in range(1, len(recorded) + 1) if number not in pairs.values())
-            return pairs | dict(zip(expected, numbers, strict=False))
-        ordered = in_order_scanned(free)
-        if isinstance(ordered, str):
-            raise Refusal(f"Participant {person.id}'s images can't be put in order: {ordered}. {_name_them(expected)}")
-        return pairs | _by_order_and_length(person, rest, ordered)
+    def _acquisition(self, recorded: Recorded, stem: Path, image: Image | None) -> Acquisition:
+        journal, file = recorded.journal, image.files[0] if image else None
+        given, chosen_tr = self._options.first_volumes.get(recorded.name.lower()), self._options.tr
+        tr = (
+            (chosen_tr, "--tr")
+            if chosen_tr
+            else self._dataset.tr(file or stem) or (protocol_tr(journal), "the protocol")
+        )
+        if image and given is None:
+            check_length(recorded, image)
+        clock = scanner_clock(recorded.name, journal, recorded.scanned, image, tr, given)
+        return Acquisition(journal, stem, clock, tr[1], file)
 
 
 def _check_all_match(option: str, given: Collection[str], known: Collection[str]) -> None:
     for name in (name for name in given if name not in known):
         nearest = suggest(name, known).partition(" Known:")[0]
         raise Refusal(f"{option} {name}=...: this export has no such participant or part. {nearest}")
-
-
-def _named(recorded: Recorded, text: str, images: Sequence[Image]) -> Image | int:
-    if not images and (number := re.fullmatch(r"run-([0-9]{1,6})", text)):
-        return int(number[1])
-    found = [
-        image for image in images if image.is_called(text) or (text == "run-1" and image.run is None and not images[1:])
-    ]
-    if len(found) != 1:
-        names = listed([image.stem.name for image in found or images]) or "none"
-        raise Refusal(
-            f"For {recorded.name}, `{text}` names {count(len(found), 'image')} (of: {names}). Name one with "
-            f"`--image {recorded.name}=NAME`."
-        )
-    return found[0]
-
-
-def _name_them(recorded: Sequence[Recorded]) -> str:
-    options = " ".join(f"--image {each.name}=run-N" for each in recorded if each.counts)
-    return f"Name each part's image from your scan notes, by its file's name or a part of that, or `none`: `{options}`."
-
-
-def _as_scanned(recorded: Sequence[Recorded]) -> list[Recorded]:
-    journals = list(dict.fromkeys(each.journal for each in recorded))
-    # A false start's place matters only if it left an image, and then the count of images will show it.
-    order = order_scanned(journals) or order_scanned([journal for journal in journals if not journal.false_start])
-    if order is None:
-        label = journals[0].id
-        raise Refusal(
-            f"The journals don't settle the order in which participant {label.participant}'s {label.task} runs were "
-            f"scanned. {_name_them([each for each in recorded if each.expected])}"
-        )
-    return [each for journal in order for each in recorded if each.journal is journal]
-
-
-def _by_order_and_length(person: Person, recorded: Sequence[Recorded], images: Sequence[Image]) -> Pairing:
-    """Aborted starts may or may not have left an image. Every way to account for the images must give the same."""
-    expected = [each for each in recorded if each.expected]
-    if len(images) == len(expected):
-        return dict(zip(expected, images, strict=True))
-    outcomes = []
-    aborted = [each for each in recorded if not each.expected]
-    for kept in (
-        islice(combinations(aborted, max(len(images) - len(expected), 0)), MOST_PAIRINGS)
-        if len(images) > len(expected)
-        else ()
-    ):
-        pairs = dict(zip((each for each in recorded if each.expected or each in kept), images, strict=True))
-        if all(could_be(each.journal, each.scanned, image) for each, image in pairs.items()):
-            outcomes.append(pairs)
-    if outcomes and all(pairs[each] is outcomes[0][each] for pairs in outcomes for each in expected):
-        sure = {
-            each: image for each, image in outcomes[0].items() if all(pairs.get(each) is image for pairs in outcomes)
-        }
-        return {
-            each: image
-            for each, image in sure.items()
-            if each.expected or scan_of(each.journal).outcomes_in(each.scanned)
-        }
-    example = ",".join(str(number) for number in range(1, len(expected) + 1))
-    raise Refusal(
-        f"Participant {person.id} has {count(len(expected), 'recorded part')} of {expected[0].journal.id.task}, but "
-        f"{count(len(images), 'acquisition')} to match ({', '.join(image.stem.name for image in images)}). Name the "
-        f"dataset's run for each part, in the order scanned, such as `--acquisitions {person.id}={example}`. Or: "
-        f"{_name_them(expected)}{''.join(map(_restart_hint, expected))}"
-    )
-
-
-def _restart_hint(recorded: Recorded) -> str:
-    scanned = recorded.scanned
-    times = [scanned.time(each.slot) for each in possible_starts(scanned.series, scanned.known) if each.after_pause]
-    options = " or ".join(f"`--first-volume {recorded.name}={time:.3f}`" for time in times[:4])
-    return (
-        f" If the scanner was restarted in a gap of its pulses, say so with {options}."
-        if times and recorded.counts
-        else ""
-    )
-
-
-def _check_length(recorded: Recorded, image: Image) -> None:
-    """Equal counts of parts and acquisitions can still hide a wrong match; the images' lengths would show it."""
-    journal, scanned, name = recorded.journal, recorded.scanned, recorded.name
-    found = settlement(journal, scanned, image)
-    if could_be(journal, scanned, image) or (
-        not found.doubt and volumes_acquired(journal, image) == scanned.planned and not scanned.ended
-    ):
-        return
-    only = "only " if (image.volumes or 0) < scanned.volumes else ""
-    origin = f"{round(scanned.origin + image.discarded_by_user * scanned.series.tr, 3) + 0.0:g}"
-    raise Refusal(
-        f"{name} lasted {scanned.volumes} volumes, but {image.files[0].name} has {only}{image.volumes}. Check that "
-        "they belong together, and name the part's image with --image. If they do, and began together, confirm it "
-        f"with `--first-volume {name}={origin}`.{_restart_hint(recorded)}"
-    )

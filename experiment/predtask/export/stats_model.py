@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from predtask.errors import Refusal
-from predtask.export.acquisitions import Acquisition, entities
+from predtask.export.acquisitions import Acquisition
 from predtask.export.bids_files import AddedColumn, event_tables
+from predtask.export.dataset import entities
 from predtask.export.design_files import DEFAULT_DESIGNS, chosen_designs, find_design
 from predtask.export.designs import GlmDesign, all_contrasts, design_events, protocol_sds, regressors
 from predtask.export.events import volumes_seen

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from predtask.design.base import PlannedTrial
 from predtask.journal import records
 from predtask.journal.records import Setup
-from predtask.scan.account import SILENT_VOLUMES, aligner_for, link_kind
+from predtask.scan.account import SILENT_VOLUMES, STILL_RUNNING, aligner_for, link_kind
 from predtask.scan.watch import Watch
 from predtask.scenes.shapes import Layer, Scene, Text
 from predtask.tasks.base import Input, Task, View
@@ -121,7 +121,7 @@ class Recorder:
         self._heard = self._last_pulse = time
         early, self._early = self._early, []
         # A scan that began a little too soon still has its first volume, if we heard it begin.
-        if early and time - early[-1] < 1.5 * self._setup.tr < early[0] - self._listening_since:
+        if early and time - early[-1] < STILL_RUNNING * self._setup.tr < early[0] - self._listening_since:
             self._watch.recall(early)
         self._watch.take(time, can_start_again=self._can_start_again)
         zero = self._watch.zero

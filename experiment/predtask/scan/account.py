@@ -14,6 +14,7 @@ from predtask.scan.series import Series
 from predtask.scan.starts import LEAST_PAUSE, Circumstances, Odds, Settlement, Start, has_ended, settle
 from predtask.scan.watch import PulseAligner
 
+STILL_RUNNING = 1.5  # TRs; after a shorter silence, a pulse carries on the scan before it
 SILENT_VOLUMES = 5
 MOST_VOLUMES = 200_000  # twice what a protocol allows
 LAST_FRAME = 0.03  # a pulse this near the journal's end may not be in it
@@ -106,7 +107,7 @@ class Scan:
         self._times = sorted(map(journal.since_zero, journal.of(Pulse))) if self.exists else []
         early = sorted(map(journal.since_zero, journal.of(EarlyPulse))) if self._times else []
         # Earlier pulses matter only if their series was still going when the run began to wait.
-        self._early = early if early and self._times[0] - early[-1] < 1.5 * journal.setup.tr else []
+        self._early = early if early and self._times[0] - early[-1] < STILL_RUNNING * journal.setup.tr else []
         if max(map(abs, self._early + self._times), default=0) > MOST_VOLUMES * journal.setup.tr:
             raise not_ours(journal.source, "`time`")
 

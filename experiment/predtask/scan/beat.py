@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 
+BOUNCE = 0.15  # of the time between pulses; anything sooner is the same pulse again
 JITTER = 0.02  # what a USB adapter and the computer may add to a time stamp, in seconds
 
 
@@ -40,7 +41,7 @@ def debounced(times: Sequence[float], within: float) -> list[float]:
 
 
 def find_beat(times: Sequence[float], tr: float, pulses_per_volume: int) -> Beat:
-    bounce = 0.15 * tr / pulses_per_volume
+    bounce = BOUNCE * tr / pulses_per_volume
     volume, scatter = _volume_time(debounced(times, bounce), tr, pulses_per_volume)
     # A stray byte just before a pulse must not hide it, so only the quickest bounces go here.
     clean = debounced(times, min(bounce, JITTER))

@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from predtask.scan.beat import JITTER, debounced
+from predtask.scan.beat import BOUNCE, JITTER, debounced
 from predtask.scan.series import Series, find_series
 from predtask.scan.starts import LEAST_PAUSE, Circumstances, likeliest, possible_starts
 
@@ -29,7 +29,7 @@ class PulseAligner:
     def circumstances(self, found: Sequence[Series], place: int, times: Sequence[float]) -> Circumstances:
         series = found[place]
         earlier = times[: bisect_left(times, series.time(series.first) - series.beat.window)]
-        volumes = len(debounced(earlier, 0.15 * self.tr / self.pulses_per_volume)) / self.pulses_per_volume
+        volumes = len(debounced(earlier, BOUNCE * self.tr / self.pulses_per_volume)) / self.pulses_per_volume
         # Strays may have come before discarded volumes too.
         follows_dummies = place > 0 and found[place - 1].volumes == self.discard
         return Circumstances(

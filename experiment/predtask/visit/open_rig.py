@@ -101,10 +101,12 @@ class OpenRig(contextlib.ExitStack):
     def _alert_if_too_soon(self) -> None:
         if self.awaited and len(self._series) > 1 and self._series[0] is not self._told_of:
             self._told_of = self._series[0]
-            say(
+            alert = (
                 f"ALERT: The scanner is running, but the task is waiting for {self.awaited}. Stop the scanner, and "
                 "start it after `Waiting for the scanner`."
             )
+            # A terminal can block, and this thread has the next pulse to stamp.
+            threading.Thread(target=say, args=(alert,), daemon=True).start()
 
     def run_is_over(self) -> None:
         """A scanner that runs on for a while is no news."""
