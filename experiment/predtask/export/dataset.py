@@ -178,7 +178,10 @@ def in_order_scanned(images: Sequence[Image]) -> list[Image] | str:
         earliest = [image for image in left if not any((other, image) in first for other in left)]
         if len(earliest) != 1:
             names = " or ".join(image.stem.name for image in (earliest or left)[:2])
-            return f"scans.tsv, the sidecars and the run numbers don't say whether {names} came first"
+            return (
+                f"scans.tsv, the sidecars and the run numbers don't say whether {names} came first (an `acq_time` "
+                "counts only in the form 2016-05-31T09:10:00)"
+            )
         order += earliest
         left.remove(earliest[0])
     return order

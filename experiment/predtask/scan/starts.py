@@ -57,11 +57,13 @@ def possible_starts(series: Series, known: Circumstances) -> list[Start]:
     if known.discard and known.pulses_before == known.discard:
         odds = Odds.LIKELY if known.series_before else Odds.POSSIBLE if known.discard > 1 else Odds.REMOTE
         add(series.first, odds, "the pulses before the pause were the discarded volumes")
+    all_lone = True  # so far, no pulse has followed another
     for before, (earlier, slot) in enumerate(pairwise(series.heard), start=1):
         missing, seconds = slot - earlier - 1, series.heard[slot] - series.heard[earlier]
+        all_lone &= missing > 0
         if before == 1 and earlier == series.first and earlier not in series.steady:
             add(slot + dummies, Odds.POSSIBLE, "the first pulse, which is a little off the beat, was a stray byte")
-        elif missing and before <= 2 and series.beat.slice_interval is None:
+        elif missing and (before <= 2 or all_lone) and series.beat.slice_interval is None:
             odds = Odds.LIKELY if missing > FEW else Odds.POSSIBLE
             add(slot + dummies, odds, "what came before the gap was a stray byte", others=Odds.REMOTE)
         elif missing and seconds >= known.least_pause:

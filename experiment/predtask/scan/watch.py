@@ -106,4 +106,7 @@ class Watch:
         starts = possible_starts(series, Circumstances(least_pause=aligner.least_pause))
         newest = likeliest(starts)
         sure = newest.after_pause and series.last + 1 - newest.slot >= SURE * series.beat.slots_per_volume
-        self.restarted |= sure or any(each.volumes >= SURE for each in found[:-1])
+        # Lost slices can pass another slice off as a volume's first. That shifts the phase, but leaves no pause.
+        pause = min(aligner.least_pause, 2 * aligner.tr) if aligner.pulses_per_volume > 1 else -math.inf
+        earlier = [each for each in found[:-1] if series.time(series.first) - each.time(each.last) > pause]
+        self.restarted |= sure or any(each.volumes >= SURE for each in earlier)
