@@ -145,3 +145,19 @@ def test_a_restart_in_the_old_phase_is_split_where_the_user_says():
         cues = [row for row in read(f"{stem}_events.tsv") if row["trial_type"] == "cue"]
         true = [journal.trials[int(row["trial"]) - 1].cue_onset - start for row in cues]
         assert len(cues) > 10 and [float(row["onset"]) for row in cues] == pytest.approx(true, abs=2e-3)
+
+
+def test_naming_one_image_never_puts_the_others_out_of_order_and_is_remembered():
+    for run in (1, 2, 3):
+        record_run("data", run=run)
+    stems = [image(f"sub-01_task-prediction_run-{run}", 17 if run == 2 else 240) for run in (1, 2, 3, 4)]
+    assert "--acquisitions 01=1,3,4" in refusal(*BIDS)
+    image(stems[1].name)
+    assert "against the order" in refusal(*BIDS, "--image=01:prediction-2:1=run-3", "--acquisitions=01=1,2")
+    predtask(*BIDS, "--acquisitions=01=1,3,4", "--first-volume=01:prediction-1:1=2.1")
+    before = snapshot("bids")
+    assert "As settled for an earlier export" in predtask(*BIDS).stderr and snapshot("bids") == before
+    used = rows("export", "--format", "fsl", "--out", "fsl", "--dataset", "bids")
+    assert [(row["acquisition"][-1], row["first_volume"]) for row in used] == [("1", "2.1"), ("3", "0"), ("4", "0")]
+    predtask(*BIDS, "--image=01:prediction-2:1=run-2")
+    assert read(f"{stems[1]}_events.tsv")[0]["task_run"] == "2" and not Path(f"{stems[2]}_events.tsv").exists()

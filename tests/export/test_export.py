@@ -88,7 +88,7 @@ def test_an_existing_dataset_is_matched_and_not_harmed():
 def test_acquisitions_that_do_not_match_stop_the_export():
     record_run("data")
     add_image(FIRST, 6), add_image(f"{FIRST[:-1]}2", 243)
-    assert "--acquisitions 01=1" in refusal(*BIDS)
+    assert "--acquisitions 01=2" in refusal(*BIDS)
     assert "has only 6" in refusal(*BIDS, "--acquisitions", "01=1")
     assert "`=-6.300`" in refusal(*BIDS, "--acquisitions", "01=2")
     predtask(*BIDS, "--acquisitions", "01=2", "--first-volume", "01:prediction-1:1=0")

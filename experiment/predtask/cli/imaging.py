@@ -138,6 +138,7 @@ def export(
     """Write BIDS events, or regressors for a GLM package."""
     from predtask.export.acquisitions import ACQUISITION_COLUMNS, Matcher, Matching
     from predtask.export.bids import add_dataset
+    from predtask.export.manifest import read_manifest
     from predtask.export.output import Output
     from predtask.export.stats_model import add_stats_models
     from predtask.tasks import TASKS, task_named
@@ -158,11 +159,10 @@ def export(
         raise Refusal(
             f"{out} is a BIDS dataset, where these files don't belong. Give it as --dataset, and another --out."
         )
-    matcher, output = (
-        Matcher(out if form == "bids" else dataset, cohort, Matching(**matching)),
-        Output(out, is_dataset=form == "bids"),
-    )
+    earlier = [each for folder in (out, dataset) if folder for each in read_manifest(folder).settled]
+    matcher = Matcher(out if form == "bids" else dataset, cohort, Matching(**matching), earlier)
     acquisitions = matcher.match(tasks)
+    output = Output(out, is_dataset=form == "bids", settled=matcher.settled)
     if form == "bids":
         add_dataset(output, cohort, tasks, matcher.labels, acquisitions)
         add_stats_models(output, study, designs, acquisitions)

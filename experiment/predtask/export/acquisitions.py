@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
-from predtask.errors import Refusal, suggest
+from predtask.errors import Refusal, say, suggest
 from predtask.export.dataset import Dataset, Image, entities
 from predtask.export.events import Clock, protocol_tr, volumes_seen
 from predtask.export.labels import Labels
+from predtask.export.manifest import Settled
 from predtask.export.origin import scanner_clock
-from predtask.export.pairing import Recorded, check_length, pair, recorded_series
+from predtask.export.pairing import Pairing, Recorded, check_length, pair, recorded_series
 from predtask.files.tsv import Row
 from predtask.journal.reading import Journal
 from predtask.register.person import Person
@@ -66,16 +67,21 @@ class Matching:
 
 
 class Matcher:
-    def __init__(self, dataset: Path | None, cohort: Cohort, options: Matching) -> None:
-        self._dataset, self._cohort, self._options = Dataset(dataset), cohort, options
+    def __init__(
+        self, dataset: Path | None, cohort: Cohort, options: Matching, earlier: Sequence[Settled] = ()
+    ) -> None:
+        self._dataset, self._cohort = Dataset(dataset), cohort
+        self._options, self._earlier = options, earlier
+        self.settled: list[Settled] = []
         self.labels = Labels(
             self._dataset, options.session, options.labels, {each.id.lower() for each in cohort.everyone}
         )
 
     def match(self, tasks: Sequence[Task]) -> list[Acquisition]:
         """In order of task, then of person, then as scanned."""
-        cohort, options = self._cohort, self._options
+        cohort = self._cohort
         scanned = [task for task in tasks if task.scanned and cohort.kind != "pilot"]
+        self._options = options = _with_earlier(self._options, cohort, scanned, self._earlier)
         recorded = {
             (task.name, person.id): list(recorded_series(person, task.name, options.first_volumes))
             for task in scanned
@@ -105,11 +111,13 @@ class Matcher:
         home, options = self.labels.home(person, task), self._options
         label = self.labels.task(home, task)
         images, runs = self._dataset.images(home, label), options.chosen_runs.get(person.id.lower())
+        pairs = pair(person, recorded, images, options.chosen_images, runs)
+        self._remember(recorded, pairs, bool(runs))
         found = [
             self._acquisition(each, place.stem, place)
             if isinstance(place, Image)
             else self._acquisition(each, home / "func" / f"{'_'.join(home.parts)}_task-{label}_run-{place}", None)
-            for each, place in pair(person, recorded, images, options.chosen_images, runs).items()
+            for each, place in pairs.items()
             if each.counts
         ]
         numbers = [entities(each.stem.name).get("run", "1") for each in found]
@@ -120,6 +128,17 @@ class Matcher:
             in_full = acquisition.stem.name.partition(f"_task-{label}_")[2] or number
             run = number if len(set(numbers)) == len(numbers) else in_full
             yield replace(acquisition, clock=replace(acquisition.clock, span=span), run=run)
+
+    def _remember(self, recorded: Sequence[Recorded], pairs: Pairing, numbered: bool) -> None:
+        options = self._options
+        named = numbered or any(each.name.lower() in options.chosen_images for each in recorded)
+        for journal in dict.fromkeys(each.journal for each in recorded if each.counts):
+            own = [each for each in recorded if named and each.journal is journal and (each.expected or each in pairs)]
+            images = {each.name.removeprefix(str(journal.id)): _as_option(pairs.get(each)) for each in own}
+            first = options.first_volumes.get(str(journal.id).lower())
+            if images or first is not None:
+                record = journal.entry.header.id
+                self.settled.append(Settled(record=record, session=options.session, first_volume=first, images=images))
 
     def _acquisition(self, recorded: Recorded, stem: Path, image: Image | None) -> Acquisition:
         journal, file = recorded.journal, image.files[0] if image else None
@@ -133,6 +152,33 @@ class Matcher:
             check_length(recorded, image)
         clock = scanner_clock(recorded.name, journal, recorded.scanned, image, tr, given)
         return Acquisition(journal, stem, clock, tr[1], file)
+
+
+def _as_option(place: Image | int | None) -> str:
+    if isinstance(place, Image):
+        return place.stem.name.partition("_")[2]  # without the participant, who may be renamed
+    return "none" if place is None else f"run-{place}"
+
+
+def _with_earlier(options: Matching, cohort: Cohort, tasks: Sequence[Task], earlier: Sequence[Settled]) -> Matching:
+    """What was settled for an earlier export holds until an option says otherwise."""
+    known = {each.record: each for each in earlier if each.session == options.session}
+    first_volumes, images = dict(options.first_volumes), dict(options.chosen_images)
+    for person in (person for person in cohort.people if not known.keys().isdisjoint(person.record_ids)):
+        for part in (part for task in tasks for run in person.runs(task.name) for part in run.parts):
+            if settled := known.get(part.entry.header.id):
+                name = str(part.id).lower()
+                if settled.first_volume is not None:
+                    first_volumes.setdefault(name, settled.first_volume)
+                if person.id.lower() not in options.chosen_runs:
+                    images = {name + letter: image for letter, image in settled.images.items()} | images
+    for option, now, given in (
+        ("--first-volume", first_volumes, options.first_volumes),
+        ("--image", images, options.chosen_images),
+    ):
+        for name in sorted(now.keys() - given.keys()):
+            say(f"As settled for an earlier export: {option} {name}={now[name]}")
+    return replace(options, first_volumes=first_volumes, chosen_images=images)
 
 
 def _check_all_match(option: str, given: Collection[str], known: Collection[str]) -> None:

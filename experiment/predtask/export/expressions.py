@@ -75,7 +75,7 @@ def parse(text: str, columns: Collection[str], where: str) -> Expression:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text.strip(), mode="eval").body
     except (SyntaxError, ValueError, MemoryError, RecursionError):
-        raise Refusal(f"{where} can't be read as a formula. {_GRAMMAR}") from None
+        raise Refusal(f"{where} can't be read as a formula. To test for equality, write ==. {_GRAMMAR}") from None
     used = list(_columns(tree, where))
     for name in used:
         if name not in columns:

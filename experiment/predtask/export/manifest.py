@@ -32,10 +32,20 @@ class WrittenRow(Settings):
     added: bool  # False where the row was the lab's, and predtask only filled in cells
 
 
+class Settled(Settings):
+    """What a user said of one journal with --first-volume, --image or --acquisitions."""
+
+    record: str
+    session: str | None
+    first_volume: float | None
+    images: dict[str, str]  # by what follows the part's name: nothing, or a further series' letter
+
+
 class Manifest(Settings):
     format: Literal[1] = 1
     files: dict[Annotated[str, AfterValidator(_stays_inside)], WrittenFile] = {}  # noqa: RUF012
     rows: dict[str, WrittenRow] = {}  # noqa: RUF012  # of participants.tsv
+    settled: list[Settled] = []  # noqa: RUF012
 
 
 def digest(content: bytes) -> str:

@@ -106,7 +106,8 @@ def _origin(name: str, journal: Journal, scanned: ScannedSeries, image: Image | 
         ]
         raise _question(name, "the sidecar says that volumes were discarded, and so does the rig", offers)
     if found.doubt:
-        raise _question(name, found.doubt, offers)
+        length = f" ({image.stem.name} has {image.volumes} volumes)" if image and image.volumes else ""
+        raise _question(name, found.doubt + length, offers)
     if not (image and image.volumes) and scanned.ended and scanned.volumes > scanned.planned:
         warn(
             f"{name} had {scanned.volumes} volumes, not {scanned.planned}. Onsets count from the first; export with "

@@ -12,7 +12,7 @@ from typing import Any
 from predtask.errors import Refusal, count
 from predtask.export import manifest
 from predtask.export.glossary import PARTICIPANT_COLUMNS
-from predtask.export.manifest import Manifest, WrittenFile, digest, read_manifest
+from predtask.export.manifest import Manifest, Settled, WrittenFile, digest, read_manifest
 from predtask.export.participants import SIDECAR, TABLE, Participant, ParticipantsTable
 from predtask.files.ledger import remember
 from predtask.journal.reading import Journal
@@ -61,6 +61,7 @@ class Output:
     folder: Path
     is_dataset: bool  # where files that predtask didn't write are the lab's own
     participants: list[Participant] = field(default_factory=list)
+    settled: Sequence[Settled] = ()
     _contents: dict[str, bytes] = field(default_factory=dict)
     _files: dict[str, WrittenFile] = field(default_factory=dict)
 
@@ -100,7 +101,9 @@ class Output:
             _remove(self.folder, name)
         kept = {name: file for name, file in earlier.items() if name not in gone}
         # The list goes first, so that after a crash the files are still known to be ours.
-        _save(self.folder, Manifest(files=kept | self._files, rows=table.written if table else {}), table)
+        settled = list({(each.record, each.session): each for each in (*before.settled, *self.settled)}.values())
+        rows = table.written if table else {}
+        _save(self.folder, Manifest(files=kept | self._files, rows=rows, settled=settled), table)
         for name, content in self._contents.items():
             _put(self.folder / name, content)
         holdings = defaultdict(list)
@@ -188,7 +191,8 @@ def forget(folder: Path, records: Collection[str]) -> None:
             [name for name, row in before.rows.items() if row.record in records], lambda name: _has_files(folder, name)
         )
     files = {name: file for name, file in before.files.items() if file.journals.keys().isdisjoint(records)}
-    _save(folder, Manifest(files=files, rows=table.written if table else {}), table)
+    settled = [each for each in before.settled if each.record not in records]
+    _save(folder, Manifest(files=files, rows=table.written if table else {}, settled=settled), table)
 
 
 def _save(folder: Path, listed: Manifest, table: ParticipantsTable | None) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import combinations, islice
+from itertools import combinations, islice, product
 from string import ascii_lowercase
 
 from predtask.errors import Refusal, count, listed
@@ -70,9 +70,19 @@ def pair(
     chosen = {each: text for each in recorded if (text := chosen_images.get(each.name.lower()))}
     pairs = {each: _named(each, text, images) for each, text in chosen.items() if text.lower() != "none"}
     rest = [each for each in recorded if each not in chosen]
-    if not any(each.counts and each.expected for each in rest):
+    if any(each.counts and each.expected for each in rest):
+        found = _pair_rest(person, _as_scanned(rest), images, pairs, runs)
+        _check_order(pairs, found)
+        pairs |= found
+    if chosen:
         return dict(sorted(pairs.items(), key=lambda pair: (pair[0].journal.id.run, pair[0].journal.id.part)))
-    rest, free = _as_scanned(rest), [image for image in images if image not in pairs.values()]
+    return pairs
+
+
+def _pair_rest(
+    person: Person, rest: Sequence[Recorded], images: Sequence[Image], named: Pairing, runs: Sequence[int] | None
+) -> Pairing:
+    free = [image for image in images if image not in named.values()]
     expected = [each for each in rest if each.expected]
     if runs:
         if len(runs) != len(expected):
@@ -81,14 +91,33 @@ def pair(
                 f"{count(len(expected), 'recorded part')} ({listed([each.name for each in expected])}). Give "
                 "one for each."
             )
-        return pairs | {each: _named(each, f"run-{run}", free) for each, run in zip(expected, runs, strict=True)}
+        return {each: _named(each, f"run-{run}", free) for each, run in zip(expected, runs, strict=True)}
     if not images:
-        numbers = (number for number in range(1, len(recorded) + 1) if number not in pairs.values())
-        return pairs | dict(zip(expected, numbers, strict=False))
+        numbers = (number for number in range(1, len(rest) + len(named) + 1) if number not in named.values())
+        return dict(zip(expected, numbers, strict=False))
     ordered = in_order_scanned(free)
     if isinstance(ordered, str):
-        raise Refusal(f"Participant {person.id}'s images can't be put in order: {ordered}. {_name_them(expected)}")
-    return pairs | _by_order_and_length(person, rest, ordered)
+        raise Refusal(
+            f"Participant {person.id}'s images can't be put in order: {ordered}. {_name_them(expected, free)}"
+        )
+    return _by_order_and_length(person, rest, ordered, bool(named))
+
+
+def _check_order(named: Pairing, found: Pairing) -> None:
+    """A part that the user didn't name must not end up on the wrong side of one that they did."""
+    for (one, its), (other, theirs) in product(named.items(), found.items()):
+        if not (isinstance(its, Image) and isinstance(theirs, Image)):
+            continue
+        images = in_order_scanned([its, theirs])
+        journals = [one.journal] if one.journal is other.journal else order_scanned([one.journal, other.journal])
+        if isinstance(images, str) or not journals:
+            continue
+        earlier = journals[0] is one.journal if journals[1:] else one.scanned.origin < other.scanned.origin
+        if earlier != (images[0] is its):
+            raise Refusal(
+                f"With {one.name} on {its.stem.name}, {other.name} would be on {theirs.stem.name}, against the order "
+                f"in which they were scanned. {_name_them([each for each in found if each.expected])}"
+            )
 
 
 def _named(recorded: Recorded, text: str, images: Sequence[Image]) -> Image | int:
@@ -106,9 +135,17 @@ def _named(recorded: Recorded, text: str, images: Sequence[Image]) -> Image | in
     return found[0]
 
 
-def _name_them(recorded: Sequence[Recorded]) -> str:
-    options = " ".join(f"--image {each.name}=run-N" for each in recorded if each.counts)
-    return f"Name each part's image from your scan notes, by its file's name or a part of that, or `none`: `{options}`."
+def _name_them(recorded: Sequence[Recorded], images: Sequence[Image] = ()) -> str:
+    form = "run-N" if _have_own_numbers(images) else "NAME"
+    options = " ".join(f"--image {each.name}={form}" for each in recorded if each.counts)
+    return (
+        "Name each part's image from your scan notes, by its file's name, by entities such as `dir-PA_run-2`, or as "
+        f"`none`: `{options}`."
+    )
+
+
+def _have_own_numbers(images: Sequence[Image]) -> bool:
+    return len({image.run for image in images}) == len(images)
 
 
 def _as_scanned(recorded: Sequence[Recorded]) -> list[Recorded]:
@@ -124,7 +161,9 @@ def _as_scanned(recorded: Sequence[Recorded]) -> list[Recorded]:
     return [each for journal in order for each in recorded if each.journal is journal]
 
 
-def _by_order_and_length(person: Person, recorded: Sequence[Recorded], images: Sequence[Image]) -> Pairing:
+def _by_order_and_length(
+    person: Person, recorded: Sequence[Recorded], images: Sequence[Image], some_named: bool
+) -> Pairing:
     """Aborted starts may or may not have left an image. Every way to account for the images must give the same."""
     expected = [each for each in recorded if each.expected]
     if len(images) == len(expected):
@@ -148,12 +187,16 @@ def _by_order_and_length(person: Person, recorded: Sequence[Recorded], images: S
             for each, image in sure.items()
             if each.expected or scan_of(each.journal).outcomes_in(each.scanned)
         }
-    example = ",".join(str(number) for number in range(1, len(expected) + 1))
+    names = ", ".join(image.stem.name + (f" of {image.volumes} volumes" if image.volumes else "") for image in images)
+    by_number = ""
+    if len(images) > len(expected) and _have_own_numbers(images) and not some_named:
+        longest = sorted(images, key=lambda image: -(image.volumes or 0))[: len(expected)]
+        example = ",".join(str(image.run) for image in images if image in longest)
+        by_number = f"Name the dataset's run for each part, in the order scanned, such as `--acquisitions {person.id}={example}`. Or: "
     raise Refusal(
-        f"Participant {person.id} has {count(len(expected), 'recorded part')} of {expected[0].journal.id.task}, but "
-        f"{count(len(images), 'acquisition')} to match ({', '.join(image.stem.name for image in images)}). Name the "
-        f"dataset's run for each part, in the order scanned, such as `--acquisitions {person.id}={example}`. Or: "
-        f"{_name_them(expected)}{''.join(map(_restart_hint, expected))}"
+        f"Participant {person.id} has {count(len(expected), 'unnamed part' if some_named else 'recorded part')} of "
+        f"{expected[0].journal.id.task}, but {count(len(images), 'acquisition')} to match ({names}). {by_number}"
+        f"{_name_them(expected, images)}{''.join(map(_restart_hint, expected))}"
     )
 
 

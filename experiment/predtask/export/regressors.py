@@ -91,6 +91,11 @@ class GlmExport:
             files[f"{prefix}_contrasts.tsv"] = table.encode()
             home, parts = folder / first.stem.parts[0], [run.acquisition.journal for run in runs]
             output.add({home / name: content for name, content in files.items()}, variant, parts)
+        for level in design.split:
+            if not any(f"{name}_".startswith(f"outcome_{level}_") for name in names):
+                warn(
+                    f"No outcome falls in `split.{level}` of the design `{design.name}`, so its contrasts are left out."
+                )
         estimated = {
             each.name.removesuffix(each.modulates.removeprefix("outcome"))
             for runs in people

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from predtask.errors import Refusal
+from predtask.errors import Refusal, warn
 from predtask.export.acquisitions import Acquisition
 from predtask.export.bids_files import AddedColumn, event_tables
 from predtask.export.dataset import entities
@@ -35,6 +35,11 @@ def add_stats_models(output: Output, study: Study, designs: Sequence[str], acqui
         for each in own:
             columns = [column for design in chosen for column in _columns(design, each)]
             output.add(event_tables(each.journal, each.stem, each.clock, columns), "func", [each.journal])
+        if chosen and (alike := [each for each in own if not each.run.isdigit()]):
+            warn(
+                f"{alike[0].stem.name} shares its run number with another image. pybids may take the two for one "
+                "run, so number the runs through before you use the Stats Model."
+            )
         for design in chosen:
             output.add({FOLDER / f"model-{task}-{design.name}_smdl.json": as_json(_model(design, own))}, "dataset")
 

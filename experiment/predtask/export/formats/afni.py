@@ -8,6 +8,7 @@ NO_EVENT = "-1*0:0"
 RESPONSE = "dmUBLOCK(-1)"  # grows with an event's duration, and peaks at 1 for one of a second
 
 _LINKS = r"""
+command -v 3dDeconvolve >/dev/null || { echo "AFNI's 3dDeconvolve is not on the PATH." >&2; exit 1; }
 # AFNI splits file names at spaces, so it works on links and copies with plain names.
 mkdir -p "$out"
 cd "$out"
