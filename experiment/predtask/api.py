@@ -6,28 +6,28 @@ Bad input raises `Refusal`, whose message says where, what and what to do.
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from predtask.analysis.fitting import Results, fit_selection
+from predtask.analysis.fitting import Results, fit_selection, scaling_of, verdict_table
 from predtask.design.optimized import load_optimized
 from predtask.design.protocol import load_protocol
 from predtask.errors import Refusal
 from predtask.journal.identity import Kind
 from predtask.models.base import Model
-from predtask.models.families import family_of
-from predtask.models.learners import learner
+from predtask.models.families import family_of, named_models
+from predtask.models.own import learner
 from predtask.models.simulation import draw_values, parameter_ranges, planned_subject
 from predtask.register.people import find_people
 from predtask.register.tables import trial_columns, trial_rows
 from predtask.study import Study
 from predtask.tasks import task_named
 from predtask.trials.rows import Reading
-from predtask.trials.selection import select
+from predtask.trials.selection import Selection, select
 
-__all__ = ["Refusal", "Results", "fit", "learner", "read_trials", "schedule", "simulate"]
+__all__ = ["Refusal", "Results", "fit", "learner", "read_trials", "schedule", "simulate", "verdict"]
 
 AnyPath = str | PathLike[str]
 
@@ -99,6 +99,7 @@ def simulate(
         How many. They take slots 1, 2 and so on.
     parameters : mapping, optional
         For each name a value, or a ``(low, high)`` range to draw from. The others come from the model's typical ranges.
+        The habits ``lapse``, ``repeat``, ``noise_growth`` and ``forgetting`` are absent unless named here.
     seed : int
         The same seed gives the same trials.
     task : {"prediction", "practice", "bandit"}
@@ -113,9 +114,9 @@ def simulate(
     """
     played_task, conditions = task_named(task), Study(Path(study)).conditions
     family, protocol, optimized = family_of(played_task), load_protocol(conditions), load_optimized(conditions)
-    player = family.model(model) if isinstance(model, str) else model
+    player = named_models(family, [model])[0]
     settings = [f"{name}={':'.join(map(str, np.atleast_1d(value)))}" for name, value in (parameters or {}).items()]
-    ranges = parameter_ranges(player, settings)
+    ranges = parameter_ranges(player, settings, family.habits_of(player))
     constants = {name: getattr(protocol.constants, name) for name in played_task.constant_columns}
     frames = []
     for slot in range(1, participants + 1):
@@ -138,6 +139,8 @@ def fit(
     task: str = "prediction",
     scale: float | None = None,
     intervals: bool = False,
+    pooling: bool = True,
+    habits: Sequence[str] | None = None,
     study: AnyPath = ".",
     kind: Kind | None = None,
     columns: Mapping[str, str] | None = None,
@@ -148,7 +151,7 @@ def fit(
     trust_ids: bool = False,
     allow_incomplete: bool = False,
 ) -> Results:
-    """Fit models to each participant by maximum likelihood, as ``predtask fit`` does.
+    """Fit models to each participant, and to the group hierarchically, as ``predtask fit`` does.
 
     Parameters
     ----------
@@ -162,6 +165,11 @@ def fit(
         The top of the scale, in points. By default what predtask recorded with the trials, or else the study's.
     intervals : bool
         Whether to work out each parameter's 95% profile-likelihood interval.
+    pooling : bool
+        False skips the hierarchical fits, and so the evidence.
+    habits : sequence of str, optional
+        What the hierarchical fits allow for: by default ``lapse``, ``repeat``, ``noise_growth`` and ``forgetting``.
+        With ``[]`` the noise is plainly Gaussian.
     study : str or path
         The study folder, whose protocol holds for a table that predtask didn't write.
     kind : {"scanned", "pilot", "rehearsal"}, optional
@@ -184,7 +192,7 @@ def fit(
     Returns
     -------
     Results
-        With the DataFrames ``fits``, ``latents``, ``comparison`` and ``intervals``.
+        With the DataFrames ``fits``, ``comparison``, ``verdict``, ``pooled``, ``population`` and more.
 
     Raises
     ------
@@ -197,21 +205,66 @@ def fit(
     >>> results.summary
     'Found 3 participants (01, 02, 03), 3 sessions, 18 series and 378 trials (0 missed); 0 rows skipped.'
     """
-    family = family_of(task_named(task))
-    chosen = [family.model(model) if isinstance(model, str) else model for model in models]
-    if len({model.name for model in chosen}) < len(set(chosen)):
-        raise Refusal("Two of these models have the same name. Rename one.")
+    chosen = named_models(family_of(task_named(task)), [models] if isinstance(models, str | Model) else models)
+    selection = _select(
+        trials, task, study, scale, kind, columns, where, empty_rows, arms, missing, trust_ids, allow_incomplete
+    )
+    return fit_selection(selection, chosen, intervals=intervals, pooling=pooling, habits=habits)
+
+
+def verdict(
+    trials: pd.DataFrame | AnyPath | Sequence[AnyPath],
+    *,
+    task: str = "prediction",
+    study: AnyPath = ".",
+    **reading: Any,
+) -> pd.DataFrame:
+    """Do these people scale their prediction errors by the SD? It needs no fit.
+
+    Parameters
+    ----------
+    trials : pandas.DataFrame, path or sequence of paths
+        As for `fit`.
+    task : {"prediction", "practice"}
+        Whose trials.
+    study : str or path
+        As for `fit`.
+    **reading
+        The options of `fit` that say how to read the trials, such as ``scale`` and ``columns``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        As verdict.tsv: ``n`` people, the ``mean`` of the measure with its 95% interval from ``low`` to ``high``,
+        ``t``, ``p_above`` and ``scales``. That is true just when ``low`` is above 0, and None for under five people.
+
+    Raises
+    ------
+    Refusal
+        If the trials can't be read in one way only, or nobody answered at two SDs.
+    """
+    table = verdict_table(scaling_of(_select(trials, task, study, **reading)))
+    if table.empty:
+        raise Refusal("The verdict needs people with predictions at two SDs or more. Give such trials.")
+    return table
+
+
+def _select(
+    trials: pd.DataFrame | AnyPath | Sequence[AnyPath],
+    task: str,
+    study: AnyPath,
+    scale: float | None = None,
+    kind: Kind | None = None,
+    columns: Mapping[str, str] | None = None,
+    where: Mapping[str, str] | None = None,
+    empty_rows: Literal["missed", "skip"] | None = None,
+    arms: Sequence[str] = (),
+    missing: Sequence[str] = (),
+    trust_ids: bool = False,
+    allow_incomplete: bool = False,
+) -> Selection:
     if not isinstance(trials, pd.DataFrame):
         trials = [Path(path) for path in ([trials] if isinstance(trials, str | PathLike) else trials)]
-    reading = Reading(
-        columns or {},
-        where or {},
-        empty_rows,
-        list(map(str, arms)),
-        list(map(str, missing)),
-        trust_ids,
-        scale,
-        kind,
-        allow_incomplete,
-    )
-    return fit_selection(select(trials, task_named(task), Study(Path(study)), reading), chosen, intervals=intervals)
+    names, codes = list(map(str, arms)), list(map(str, missing))
+    reading = Reading(columns or {}, where or {}, empty_rows, names, codes, trust_ids, scale, kind, allow_incomplete)
+    return select(trials, task_named(task), Study(Path(study)), reading)

@@ -12,6 +12,8 @@ import pandas as pd
 
 from predtask.analysis.comparison import compare
 from predtask.analysis.jobs import run_jobs
+from predtask.analysis.pooled import Pooled, chosen_habits, pool_models
+from predtask.analysis.verdict import Scaling, Verdict, measure_scaling
 from predtask.errors import Refusal, listed
 from predtask.files.ledger import remember
 from predtask.files.outputs import remove_report
@@ -22,7 +24,7 @@ from predtask.models.fitter import Fit, Fitter, held_out_errors
 from predtask.trials.selection import Selection
 
 FIT_COLUMNS = ["participant", "model", "scope", "n", "k", "log_likelihood", "aic", "bic", "r2"]
-TABLES = ("fits", "latents", "comparison")
+TABLES = ("fits", "latents", "comparison", "verdict", "pooled", "population", "convergence")
 INTERVAL_COLUMNS = ["participant", "model", "parameter", "estimate", "low", "high", "on_bound"]
 
 
@@ -84,6 +86,8 @@ def _interval_rows(fitter: Fitter, fit: Fit) -> list[Row]:
 class Results:
     """The fits of every model to every participant.
 
+    The verdict and the hierarchical fits are worked out when first asked for.
+
     Attributes
     ----------
     fits : pandas.DataFrame
@@ -92,6 +96,14 @@ class Results:
         Each model's variables on each trial, as in latents.tsv.
     comparison : pandas.DataFrame
         The models compared over the group, as in comparison.tsv.
+    verdict : pandas.DataFrame
+        Whether people scale their prediction errors, as in verdict.tsv. It has no row for the bandit.
+    pooled : pandas.DataFrame
+        Each person's parameters from the hierarchical fits, with 95% intervals, as in pooled.tsv.
+    population : pandas.DataFrame
+        The population's parameters, as in population.tsv.
+    convergence : pandas.DataFrame
+        Whether each hierarchical fit converged. One that didn't has no rows in `pooled` and `population`.
     intervals : pandas.DataFrame
         Each parameter's 95% profile-likelihood interval, if they were asked for.
     summary : str
@@ -104,6 +116,8 @@ class Results:
     models: Sequence[Model]
     subjects: list[SubjectFits]
     notes: list[str]
+    pooling: bool = True
+    habits: Sequence[str] | None = None  # that the hierarchical fits allow for; None for all
 
     @property
     def summary(self) -> str:
@@ -117,7 +131,43 @@ class Results:
 
     @cached_property
     def comparison(self) -> pd.DataFrame:
-        return compare(self.fits)
+        table, hierarchy = compare(self.fits), self.hierarchy
+        whole = table["model"].where(table["scope"] == "all")
+        evidence = {fit.model.name: fit.evidence for fit in hierarchy.converged}
+        best = hierarchy.best.model.name if hierarchy.best else None
+        return table.assign(evidence=whole.map(evidence).astype(float), best=(whole == best).astype(int))
+
+    @cached_property
+    def hierarchy(self) -> Pooled:
+        people = [each for each in self.subjects if each.whole]
+        models = [model for model in self.models if self.pooling and any(model.name in each.whole for each in people)]
+        starts = {
+            model.name: [each.whole[model.name].values if model.name in each.whole else {} for each in people]
+            for model in models
+        }
+        hierarchy = pool_models(self.selection.family, [each.subject for each in people], models, starts, self.habits)
+        self.notes += hierarchy.notes
+        return hierarchy
+
+    @cached_property
+    def pooled(self) -> pd.DataFrame:
+        return self.hierarchy.people
+
+    @cached_property
+    def population(self) -> pd.DataFrame:
+        return self.hierarchy.population
+
+    @property
+    def convergence(self) -> pd.DataFrame:
+        return self.hierarchy.convergence
+
+    @cached_property
+    def scaling(self) -> Scaling:
+        return scaling_of(self.selection)
+
+    @property
+    def verdict(self) -> pd.DataFrame:
+        return verdict_table(self.scaling)
 
     @cached_property
     def intervals(self) -> pd.DataFrame:
@@ -149,7 +199,7 @@ class Results:
         )
 
     def write(self, folder: str | PathLike[str]) -> None:
-        """Write fits.tsv, latents.tsv and comparison.tsv, and remove an earlier report.
+        """Write the tables that have rows, as fits.tsv and so on, and remove an earlier fit's.
 
         Parameters
         ----------
@@ -158,13 +208,35 @@ class Results:
         """
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
+        written = []
+        self.comparison  # noqa: B018  # the slow part comes first, so that Ctrl-C leaves an earlier fit whole
         remove_report(folder)
         for name in TABLES:
-            write_frame(getattr(self, name), folder / f"{name}.tsv")
-        remember(folder, {self.selection.records: [f"{name}.tsv" for name in TABLES]})
+            if (frame := getattr(self, name)).empty:
+                (folder / f"{name}.tsv").unlink(missing_ok=True)
+            else:
+                write_frame(frame, folder / f"{name}.tsv")
+                written.append(f"{name}.tsv")
+        remember(folder, {self.selection.records: written})
 
 
-def fit_selection(selection: Selection, models: Sequence[Model] = (), *, intervals: bool = False) -> Results:
+def scaling_of(selection: Selection) -> Scaling:
+    return measure_scaling(selection.subjects if "sd" in selection.family.required else [])
+
+
+def verdict_table(scaling: Scaling) -> pd.DataFrame:
+    return pd.DataFrame([scaling.verdict] if scaling.ids else [], columns=Verdict._fields)
+
+
+def fit_selection(
+    selection: Selection,
+    models: Sequence[Model] = (),
+    *,
+    intervals: bool = False,
+    pooling: bool = True,
+    habits: Sequence[str] | None = None,
+) -> Results:
+    habits = chosen_habits(selection.family, habits)
     models = list(dict.fromkeys(models or selection.family.models.values()))
     subjects = run_jobs(partial(fit_subject, selection.family, models, intervals), selection.subjects, "Fitting")
     left_out: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -177,4 +249,4 @@ def fit_selection(selection: Selection, models: Sequence[Model] = (), *, interva
     ]
     if not any(each.rows for each in subjects):
         raise Refusal(f"Nothing can be fitted. {notes[0]} Give more data, or another --model.")
-    return Results(selection, models, subjects, selection.notes + notes)
+    return Results(selection, models, subjects, selection.notes + notes, pooling, habits)

@@ -1,11 +1,15 @@
 """Long jobs on all cores, with their progress shown."""
 
+import contextlib
 import sys
+import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import TypeVar
 
 from joblib import Parallel, cpu_count, delayed
+from threadpoolctl import ThreadpoolController
 
 from predtask.errors import say
 
@@ -13,6 +17,22 @@ T = TypeVar("T")
 R = TypeVar("R")
 QUIET_FOR = 1.0
 LOG_EVERY = 5.0
+
+
+_controller = cache(ThreadpoolController)
+_limited = threading.Lock()
+
+
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Our matrices are small, so more threads only get in the way; and the last digits would depend on their count."""
+    outermost = _limited.acquire(blocking=False)  # the limit holds for the whole process
+    try:
+        with _controller().limit(limits=1) if outermost else contextlib.nullcontext():
+            yield
+    finally:
+        if outermost:
+            _limited.release()
 
 
 def run_jobs(work: Callable[[T], R], items: Sequence[T], label: str, *, processes: bool = False) -> list[R]:

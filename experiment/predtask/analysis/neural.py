@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import false_discovery_control
 
 from predtask.analysis.jobs import run_jobs
 from predtask.analysis.partial import FEWEST_TRIALS, drift_proof_p, partial_correlation
 from predtask.errors import Refusal, suggest
 from predtask.files.sheets import NUMBER, Sheet, read_sheet
 from predtask.files.tsv import Row
-from predtask.models.search import Array
+from predtask.models.lanes import Array
 from predtask.trials.labels import label_in_path, row_keys, with_usual_names
 
 VARIABLES = ("prediction_error", "learning_rate", "chosen_sd", "mean_sd")
@@ -59,7 +60,6 @@ def correlate(
             if len(used) >= FEWEST_TRIALS and not math.isnan(r := partial_correlation(*data)):
                 runs = pd.Series([keys[row][1:3] for row in used])
                 p = drift_proof_p(*data, list(runs.groupby(runs.factorize()[0]).indices.values()))
-            significant = None if math.isnan(p) else p < LEVEL
             found.append(
                 {
                     "participant": participant,
@@ -68,7 +68,6 @@ def correlate(
                     "n": len(used),
                     "r": r,
                     "p": p,
-                    "significant": significant,
                 }
             )
         return found
@@ -81,13 +80,16 @@ def correlate(
             f"the variable and the "
             "controls are known and vary. Check the activity, or choose another --model."
         )
-    return table
+    corrected = (
+        table.dropna(subset="p").groupby("variable")["p"].transform(false_discovery_control).reindex(table.index)
+    )
+    return table.assign(significant=[None if math.isnan(p) else p < LEVEL for p in corrected], p_corrected=corrected)
 
 
 def summarize(table: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for variable, group in table.dropna(subset="p").groupby("variable", sort=False):
-        size, significant = group["r"].abs(), group["p"] < LEVEL
+        size, significant = group["r"].abs(), group["p_corrected"] < LEVEL
         counts = {"units": len(group), "significant": int(significant.sum()), "share": significant.mean()}
         rows.append(
             {

@@ -1,45 +1,19 @@
-"""The group analyses of Diederen et al. (2016), and the verdict on scaling."""
+"""The group analyses of Diederen et al. (2016)."""
 
 import math
 from collections.abc import Sequence
-from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
-from predtask.files.tsv import Row
+from predtask.analysis.verdict import FEWEST_PEOPLE, Scaling
 from predtask.models.base import Subject
+from predtask.models.lanes import Array
 from predtask.models.prediction import correlation
-from predtask.models.search import Array
 
 BY_SD = (("bayes", "sigma"), ("rw", "alpha"), ("ph", "alpha"), ("ph", "gamma"))
 STRETCHES = 3
-VERDICT_LEVEL = 0.05
-FEWEST_FOR_VERDICT = 5
-
-
-class TTest(NamedTuple):
-    n: int
-    mean: float
-    low: float  # the 95% interval of the mean
-    high: float
-    t: float
-    p_above: float  # one-sided
-
-    @property
-    def p(self) -> float:
-        return 2 * min(self.p_above, 1 - self.p_above)
-
-
-def t_test(values: Array) -> TTest:
-    n, mean = len(values), float(np.mean(values)) if len(values) else math.nan
-    error = float(np.std(values, ddof=1)) / math.sqrt(n) if n > 1 else 0
-    if error < 1e-12:
-        return TTest(n, mean, math.nan, math.nan, math.nan, math.nan)
-    reach = float(stdtrit(n - 1, 0.975)) * error
-    return TTest(n, mean, mean - reach, mean + reach, mean / error, float(stdtr(n - 1, -mean / error)))
 
 
 def p_positive(r: float, n: int) -> float:
@@ -47,9 +21,11 @@ def p_positive(r: float, n: int) -> float:
     return float(stdtr(n - 2, -r * math.sqrt((n - 2) / max(1 - r * r, 1e-12)))) if n > 2 else math.nan
 
 
-def says_yes(scalings: Array) -> bool:
-    """The verdict: is the `flexible` model's `scaling` above 0 in the group?"""
-    return len(scalings) >= FEWEST_FOR_VERDICT and t_test(scalings).p_above < VERDICT_LEVEL
+def holm(ps: Array) -> Array:
+    """Holm's correction for several tests. NaN is no test."""
+    order, corrected = np.argsort(ps)[: np.count_nonzero(~np.isnan(ps))], np.full(len(ps), np.nan)
+    corrected[order] = np.maximum.accumulate(ps[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return corrected
 
 
 def parameter_by_sd(fits: pd.DataFrame, model: str, parameter: str) -> pd.DataFrame:
@@ -61,21 +37,23 @@ def parameter_by_sd(fits: pd.DataFrame, model: str, parameter: str) -> pd.DataFr
     return rows.pivot(index="participant", columns="sd", values=parameter)
 
 
-def paired_tests(fits: pd.DataFrame) -> pd.DataFrame:
-    """Each parameter between each two SDs, with Holm's correction within the parameter."""
-    rows: list[Row] = []
-    for model, parameter in BY_SD:
-        wide = parameter_by_sd(fits, model, parameter)
-        tests = {pair: t_test((wide[pair[1]] - wide[pair[0]]).dropna().to_numpy()) for pair in combinations(wide, 2)}
-        ranked = sorted((pair for pair in tests if not math.isnan(tests[pair].t)), key=lambda pair: tests[pair].p)
-        corrected = np.maximum.accumulate(
-            [min(1, tests[pair].p * (len(ranked) - rank)) for rank, pair in enumerate(ranked)]
-        )
-        for (low, high), p_holm in sorted(zip(ranked, corrected, strict=True)):
-            test = tests[low, high]
-            names = {"model": model, "parameter": parameter, "sd_from": low, "sd_to": high}
-            rows.append(names | {"n": test.n, "change": test.mean, "t": test.t, "p": test.p, "p_holm": p_holm})
-    return pd.DataFrame(rows)
+def performance(subjects: Sequence[Subject], scaling: Scaling) -> pd.DataFrame:
+    """Each person's mean |prediction - EV|, in points, and their own estimate of scaling."""
+    own = dict(zip(scaling.ids, zip(scaling.own, scaling.information**-0.5, strict=True), strict=True))
+    rows = []
+    for subject in subjects:
+        errors = np.abs(subject["prediction"] - subject.columns.get("ev", np.nan))
+        known = errors[~np.isnan(errors)]
+        rows.append((subject.id, known.mean() if len(known) else np.nan, *own.get(subject.id, (np.nan, np.nan))))
+    return pd.DataFrame(rows, columns=["participant", "error", "scaling", "scaling_se"])
+
+
+def adaptation_against_performance(table: pd.DataFrame) -> tuple[float, float] | None:
+    """Spearman's correlation, and its two-sided p."""
+    ranks = table[["scaling", "error"]].dropna().rank().to_numpy()
+    if len(ranks) < FEWEST_PEOPLE or math.isnan(r := correlation(*ranks.T)):
+        return None
+    return r, 2 * p_positive(abs(r), len(ranks))
 
 
 def run_edges(subjects: Sequence[Subject]) -> pd.DataFrame:
@@ -102,7 +80,8 @@ def carry_over(edges: pd.DataFrame) -> pd.DataFrame:
         if len(group) > 2:
             r = correlation(group["last"].to_numpy(), group["first"].to_numpy())
             rows.append({"runs": runs, "n": len(group), "r": r, "p": p_positive(r, len(group))})
-    return pd.DataFrame(rows)
+    table = pd.DataFrame(rows, columns=["runs", "n", "r", "p"])
+    return table.assign(p_holm=holm(table["p"].to_numpy(float)))
 
 
 def model_free(subjects: Sequence[Subject]) -> pd.DataFrame:
@@ -156,13 +135,3 @@ def _ratio(numerators: Array, denominators: Array) -> tuple[float, float]:
     return ratio, math.sqrt(
         n / (n - 1) * ((numerators - ratio * denominators) ** 2).sum()
     ) / total if n > 1 else math.nan
-
-
-def follows_start(subject: Subject, modelled: Array) -> float | None:
-    """The correlation of the marker's start with what the model leaves unexplained, where that is clear."""
-    if "start" not in subject.columns:
-        return None
-    residual, start = subject["prediction"] - modelled, subject["start"]
-    known = ~np.isnan(residual + start)
-    r = correlation(residual[known], start[known])
-    return r if r > 0.3 and p_positive(r, int(known.sum())) < 0.001 else None

@@ -15,7 +15,7 @@ from predtask.files.tsv import Row
 from predtask.journal.disk import write_new
 from predtask.journal.headers import PartLabel, new_header
 from predtask.models.base import Range
-from predtask.models.families import family_of
+from predtask.models.families import family_of, named_model
 from predtask.models.simulation import answers, draw_values
 from predtask.register.folder import journal_files
 from predtask.runs.parts import plan_part
@@ -31,7 +31,7 @@ class Simulation:
     task: str
     protocol: Protocol
     optimized: OptimizedSchedules
-    model: str
+    model: str  # as --model names it, since a model of one's own can't be sent to another process
     ranges: Mapping[str, Range]
     seed: int
     folder: Path
@@ -52,17 +52,17 @@ class Simulation:
         task, label = TASKS[self.task], f"{slot:02}"
         family, rng = family_of(task), np.random.default_rng([self.seed, slot])
         design = self.optimized.design(self.protocol, slot)
-        values = draw_values(self.ranges, rng)
+        model, values = named_model(family, self.model), draw_values(self.ranges, rng)
         earlier: list[str] = []
         for run, trials in enumerate(task.schedule(design), start=1):
-            goals = answers(family, family.model(self.model), values, self.protocol, trials, rng)
+            goals = answers(family, model, values, self.protocol, trials, rng)
             setup = replace(
                 plan_part(task, design, trials, scanned=task.scanned),
                 source="emulated" if task.scanned else "none",
-                simulated={"model": self.model, "values": values},
+                simulated={"model": model.name, "values": values},
             )
             header = new_header(label, rehearsal=True, after=earlier)
             about = PartLabel(kind="rehearsal", task=task.name, run=run, slot=slot)
             save(self.folder, header, about, setup, play(task, setup, goals, rng))
             earlier.append(header.id)
-        return {"participant": label, "model": self.model, **values}
+        return {"participant": label, "model": model.name, **values}

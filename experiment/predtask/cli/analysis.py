@@ -35,12 +35,21 @@ column_option = click.option(
     callback=assignments,
     help="A table's name for a column; `none` ignores the one it has.",
 )
+models_option = click.option(
+    "--model",
+    "names",
+    multiple=True,
+    metavar="MODEL",
+    help="A name, FILE.py:NAME or `all` (the default). Repeat it for several.",
+)
 
 
 @click.command()
 @click.option("--participants", type=click.IntRange(1, MOST_SIMULATED), required=True, metavar="N")
 @out_option
-@click.option("--model", metavar="MODEL", help="By default adaptive_ph, or kalman for the bandit.")
+@click.option(
+    "--model", metavar="MODEL", help="A name or FILE.py:NAME; by default adaptive_ph, or kalman for the bandit."
+)
 @common.set_option
 @seed_option
 @task_option
@@ -52,22 +61,29 @@ def simulate(
     from predtask.analysis.simulated import Simulation
     from predtask.design.optimized import load_optimized
     from predtask.design.protocol import load_protocol
-    from predtask.models.families import family_of
+    from predtask.models.families import family_of, named_model
     from predtask.models.simulation import parameter_ranges
 
     family = family_of(task)
-    player = family.model(model or family.default_model)
+    model = model or family.default_model
+    player = named_model(family, model)
+    ranges = parameter_ranges(player, settings, family.habits_of(player))
     design = load_protocol(study.conditions), load_optimized(study.conditions)
-    Simulation(task.name, *design, player.name, parameter_ranges(player, settings), seed, out).write(
-        range(1, participants + 1)
-    )
+    Simulation(task.name, *design, model, ranges, seed, out).write(range(1, participants + 1))
     say(f"Wrote {count(participants, 'participant')} to {out}. Their true parameters are in truth.tsv there.")
 
 
 @click.command()
 @paths_argument
 @out_option
-@click.option("--model", "names", multiple=True, metavar="MODEL", help="Repeat it for several; by default all.")
+@models_option
+@click.option(
+    "--habits",
+    metavar="HABIT,HABIT",
+    callback=_names,
+    help="What the hierarchical fits allow for, or `none`; by default all.",
+)
+@click.option("--no-pooling", is_flag=True, help="Skip the hierarchical fits.")
 @column_option
 @click.option(
     "--where",
@@ -90,27 +106,28 @@ def simulate(
 @click.option("--scale", type=Number(2, 1e9), metavar="S", help="The top of the scale; by default the protocol's.")
 @task_option
 @kind_option
-@click.option("--no-report", is_flag=True, help="Write only the three tables.")
+@click.option("--no-report", is_flag=True, help="Write only the main tables.")
 @study_option
 def fit(
     paths: tuple[Path, ...],
     out: Path,
     names: tuple[str, ...],
     task: "Task",
+    habits: list[str],
+    no_pooling: bool,
     no_report: bool,
     study: "Study",
     **reading: Any,
 ) -> None:
     """Fit the learning models to data folders, journals or tables."""
     from predtask.analysis.fitting import fit_selection
-    from predtask.models.families import family_of
+    from predtask.models.families import family_of, named_models
     from predtask.trials.rows import Reading
     from predtask.trials.selection import select
 
-    models = [family_of(task).model(name) for name in names]
-    results = fit_selection(
-        select(common.paths_or_data(paths, study), task, study, Reading(**reading)), models, intervals=not no_report
-    )
+    models = named_models(family_of(task), names)
+    selection = select(common.paths_or_data(paths, study), task, study, Reading(**reading))
+    results = fit_selection(selection, models, intervals=not no_report, pooling=not no_pooling, habits=habits or None)
     results.write(out)
     for note in (results.summary, *results.notes):
         say(note)
@@ -127,13 +144,13 @@ def fit(
 @click.option(
     "--participants", type=click.IntRange(3, MOST_SIMULATED), default=100, show_default=True, help="For each model."
 )
-@click.option("--model", "names", multiple=True, metavar="MODEL", help="Repeat it for several; by default all.")
+@models_option
 @common.set_option
 @click.option("--from", "pilot", type=common.ANY_PATH, metavar="FITS", help="Draw parameters from a pilot's fits.tsv.")
 @click.option(
     "--pool",
     type=click.IntRange(0, MOST_SIMULATED),
-    default=2000,
+    default=1000,
     show_default=True,
     help="People of each kind for the power; 0 skips it.",
 )
@@ -154,15 +171,22 @@ def recover(
     """Parameter recovery, model recovery and power for the study's design."""
     from predtask.design.optimized import load_optimized
     from predtask.design.protocol import load_protocol
-    from predtask.power.recovery import SLOTS, SimulatedStudy, populations
+    from predtask.models.families import named_models
+    from predtask.power.recovery import SLOTS, SimulatedStudy, pilot_scaling, populations
+    from predtask.power.verdict import kinds
     from predtask.report.recovery import write_recovery
 
     protocol, optimized = load_protocol(study.conditions), load_optimized(study.conditions)
     simulated_study = SimulatedStudy(task, [optimized.design(protocol, slot) for slot in range(1, SLOTS + 1)], seed)
-    everyone = populations(simulated_study.family, settings, pilot)
-    chosen = list(dict.fromkeys(simulated_study.family.model(name).name for name in names or everyone))
+    family = simulated_study.family
+    models = named_models(family, names or ["all"])
+    everyone = populations(family, models, settings, pilot)
+    chosen, for_power = {model.name: everyone[model.name] for model in models}, {}
+    if pool and "sd" in family.required:
+        own = {f"yes_{name}": each for name, each in chosen.items() if name not in family.models}
+        for_power = kinds(everyone, pilot_scaling(pilot)) | own
     out.mkdir(parents=True, exist_ok=True)
-    say(f"Report: {write_recovery(simulated_study, everyone, chosen, participants, pool, out)}")
+    say(f"Report: {write_recovery(simulated_study, chosen, for_power, participants, pool, out)}")
 
 
 @click.command()

@@ -45,5 +45,5 @@ def play_and_fit(study: Study) -> None:
         ["model", "n", "log_likelihood", "aic", *model.free], fits[fits["participant"] == "01"].to_dict("records")
     )
     say(f"\nThe whole group, all of whom truly follow {model.name}:")
-    show_table(["model", "delta_aic", "delta_bic", "akaike_weight", "held_out_error"], comparison.to_dict("records"))
+    show_table(["model", "evidence", "best", "delta_aic", "delta_bic", "held_out_error"], comparison.to_dict("records"))
     say(f"\nReport: {report.absolute()}")

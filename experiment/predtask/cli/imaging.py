@@ -12,6 +12,7 @@ from predtask.cli.common import Number, kind_option, out_option, paths_argument,
 from predtask.errors import Refusal, count, say
 
 if TYPE_CHECKING:
+    from predtask.export.estimates import Source
     from predtask.journal.identity import Kind
     from predtask.study import Study
 
@@ -107,7 +108,14 @@ def _session(_context: click.Context, _parameter: click.Parameter, text: str | N
     "--design", "designs", multiple=True, metavar="NAME", help="A GLM design, or all; by default the task's first."
 )
 @click.option(
-    "--model", metavar="MODEL", help="For the design `model`; by default adaptive_ph, or kalman for the bandit."
+    "--model",
+    metavar="MODEL",
+    help="For the design `model`: a name or FILE.py:NAME; by default adaptive_ph, or kalman for the bandit.",
+)
+@click.option(
+    "--estimates",
+    type=click.Choice(["pooled", "individual"]),
+    help="Of its parameters; by default pooled, from five people up.",
 )
 @click.option(
     "--slice-time-ref",
@@ -128,6 +136,7 @@ def export(
     dataset: Path | None,
     designs: tuple[str, ...],
     model: str | None,
+    estimates: "Source | None",
     reference: float | None,
     replace: bool,
     kind: "Kind | None",
@@ -153,8 +162,10 @@ def export(
         beside="pilot",
         allow_incomplete=allow_incomplete,
     )
-    if form == "bids" and (model or reference is not None or dataset):
-        raise Refusal("--model, --slice-time-ref and --dataset are for the GLM formats. Leave them out for BIDS.")
+    if form == "bids" and (model or estimates or reference is not None or dataset):
+        raise Refusal(
+            "--model, --estimates, --slice-time-ref and --dataset are for the GLM formats. Leave them out for BIDS."
+        )
     if form != "bids" and (out / "dataset_description.json").exists():
         raise Refusal(
             f"{out} is a BIDS dataset, where these files don't belong. Give it as --dataset, and another --out."
@@ -169,7 +180,7 @@ def export(
     else:
         from predtask.export.regressors import GlmExport
 
-        GlmExport(study, form, designs, model, reference).add(output, cohort, acquisitions)
+        GlmExport(study, form, designs, model, reference, estimates).add(output, cohort, acquisitions)
     if not output.has_runs:
         lacking = "no recorded run" if form == "bids" else "no scanned run, and so no regressor,"
         raise Refusal(" ".join([f"There is {lacking} to export. Give a folder of journals.", *cohort.notes]))

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.special import gammainc
 
 from predtask.export.events import Event
-from predtask.models.search import Array, compiled
+from predtask.models.lanes import Array, compiled
 
 HIGH_PASS = 1 / 180
 RESOLUTION = 0.01

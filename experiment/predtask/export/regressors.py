@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
-from predtask.errors import Refusal, warn
+from predtask.errors import say, warn
 from predtask.export.acquisitions import ACQUISITION_COLUMNS, Acquisition
 from predtask.export.design_files import chosen_designs
 from predtask.export.designs import (
-    FITTED,
     GlmDesign,
     Weight,
     design_events,
@@ -17,21 +16,17 @@ from predtask.export.designs import (
     regressors,
     run_weights,
 )
+from predtask.export.estimates import Estimates, Source, Variables, estimate
 from predtask.export.events import Event, volumes_seen
 from predtask.export.formats import FORMATS
 from predtask.export.formats.base import FirstLevel, RunDesign
 from predtask.export.output import Output, as_json
 from predtask.files import tsv
-from predtask.files.tsv import Row
-from predtask.models.families import family_of
-from predtask.models.fitter import Fitter
-from predtask.register.person import Person
+from predtask.models.families import family_of, named_model
 from predtask.study import Study
 from predtask.tasks.base import Task
 from predtask.trials.cohort import Cohort
 from predtask.trials.selection import select_recorded
-
-Variables = dict[tuple[int, int], Row]  # by run and trial
 
 
 def _moved(events: Sequence[Event], seconds: float) -> list[Event]:
@@ -45,6 +40,7 @@ class GlmExport:
     designs: Sequence[str]  # none for each task's default, or `all`
     model: str | None
     reference: float | None  # the reference time of slice-timing correction, as a share of the TR, if it was given
+    source: Source | None = None  # of the model's parameters
 
     @property
     def _shift(self) -> float:
@@ -58,11 +54,12 @@ class GlmExport:
                 label: list(own) for label, own in groupby(of_task, key=lambda each: each.journal.id.participant)
             }
             designs = chosen_designs(self.study, task.name, self.designs)
-            fitted = [person for person in cohort.people if person.id in by_person and any(d.fitted for d in designs)]
-            variables = {person.id: self._variables(task, person, cohort) for person in fitted}
+            scanned = replace(cohort, people=[person for person in cohort.people if person.id in by_person])
+            estimates = self._estimates(task, scanned) if any(design.fitted for design in designs) else None
+            variables = estimates.variables if estimates else {}
             for design in designs:
                 people = [self._runs(design, own, variables.get(label, {})) for label, own in by_person.items()]
-                self._add_design(output, design, people)
+                self._add_design(output, design, people, estimates if design.fitted else None)
         for session in dict.fromkeys(each.session for each in acquisitions):
             own = [each for each in acquisitions if each.session == session]
             rows = [
@@ -76,11 +73,13 @@ class GlmExport:
                 [each.journal for each in own],
             )
 
-    def _add_design(self, output: Output, design: GlmDesign, people: Sequence[Sequence[RunDesign]]) -> None:
+    def _add_design(
+        self, output: Output, design: GlmDesign, people: Sequence[Sequence[RunDesign]], estimates: Estimates | None
+    ) -> None:
         # Every participant gets every regressor's file, so that one template fits them all.
         names = sorted({each.name for runs in people for run in runs for each in run.regressors})
         variant, task, folder = f"{self.format}/{design.name}", design.task.name, Path(design.name)
-        output.add({folder / f"task-{task}_design.json": self._statement(design, names)}, variant)
+        output.add({folder / f"task-{task}_design.json": self._statement(design, names, estimates)}, variant)
         for runs in people:
             first = runs[0].acquisition
             sds = protocol_sds(first.journal.setup.protocol)
@@ -89,6 +88,9 @@ class GlmExport:
             weights = run_weights(design, {run.label: run.regressors for run in runs}, sds)
             table = tsv.table(Weight._fields, (each._asdict() for each in weights))
             files[f"{prefix}_contrasts.tsv"] = table.encode()
+            if estimates and (values := estimates.values.get(first.journal.id.participant)):
+                rows = [{"parameter": name, "estimate": x, "source": estimates.source} for name, x in values.items()]
+                files[f"{prefix}_estimates.tsv"] = tsv.table(list(rows[0]), rows).encode()
             home, parts = folder / first.stem.parts[0], [run.acquisition.journal for run in runs]
             output.add({home / name: content for name, content in files.items()}, variant, parts)
         for level in design.split:
@@ -106,24 +108,12 @@ class GlmExport:
         for name in (name for name in design.modulators if name not in estimated):
             warn(f"`{name}` is left out of the design `{design.name}`: in no run does it vary apart from the others.")
 
-    def _variables(self, task: Task, person: Person, cohort: Cohort) -> Variables:
+    def _estimates(self, task: Task, cohort: Cohort) -> Estimates:
         family = family_of(task)
-        model = family.model(self.model or family.default_model)
-        subjects = select_recorded(replace(cohort, people=[person]), task).subjects
-        if not subjects:
-            return {}
-        subject = subjects[0]
-        if obstacle := family.obstacle(model, subject):
-            raise Refusal(
-                f"`{model.name}` can't be fitted to participant {person.id}: {obstacle}. Exclude them, "
-                f"or choose another --model."
-            )
-        names = [FITTED + name for name in family.latents]
-        keys = zip(subject["run"].tolist(), subject["trial"].tolist(), strict=True)
-        return {
-            key: dict(zip(names, row, strict=True))
-            for key, row in zip(keys, Fitter(family, subject).fit(model).latents, strict=True)
-        }
+        model = named_model(family, self.model or family.default_model)
+        estimates = estimate(family, model, select_recorded(cohort, task).subjects, self.source)
+        say(f"The {task.name} task's model-based regressors use `{model.name}`, with {estimates.statement}.")
+        return estimates
 
     def _runs(self, design: GlmDesign, acquisitions: Sequence[Acquisition], variables: Variables) -> list[RunDesign]:
         # dir-AP_run-1 and dir-PA_run-1 share a number, and then only their whole names tell them apart.
@@ -141,14 +131,14 @@ class GlmExport:
             runs.append(RunDesign(each, label, volumes, _moved(events, self._shift * clock.tr), found))
         return runs
 
-    def _statement(self, design: GlmDesign, names: Sequence[str]) -> bytes:
-        family = family_of(design.task)
+    def _statement(self, design: GlmDesign, names: Sequence[str], estimates: Estimates | None) -> bytes:
         moved = f", {'plus' if self._shift > 0 else 'less'} {abs(self._shift):g} TR" if self._shift else ""
         statement = {
             "Design": design.description,
             "Format": self.format,
             "Regressors": names,
-            "Model": family.model(self.model or family.default_model).name if design.fitted else None,
+            "Model": estimates and estimates.model.name,
+            "Estimates": estimates and f"{estimates.source}: {estimates.statement}",
             "SliceTimeReference": self.reference,
             "Onsets": f"Seconds from the start of the first stored volume{moved}. Leave the package at its default, "
             f"which samples each volume {FORMATS[self.format].samples_at:g} TR after its start.",

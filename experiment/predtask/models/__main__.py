@@ -1,8 +1,27 @@
 """Compile every model into numba's cache, so that the first fit doesn't have to."""
 
-from predtask.models.families import FAMILIES
-from predtask.models.search import by_address
+from dataclasses import replace
 
+import numpy as np
+
+from predtask.models.base import make_subject
+from predtask.models.families import FAMILIES
+from predtask.models.fitter import Fitter
+from predtask.models.history import history
+from predtask.models.pooling.fit import ROUND, free_parameters, pool
+from predtask.models.pooling.group import Trials
+from predtask.models.wide import TRAITS, answers_and_slopes, wide_matrix
+
+rows = np.arange(20.0)
+columns = {"prediction": 40 + rows, "choice": 1 + rows % 4, "reward": 60 - rows, "sd": np.full(20, 5.0)}
+subject = make_subject("", columns, [0] * 20, [0] * 20, np.empty(0))
 for family in FAMILIES.values():
+    subject = replace(subject, constants=np.array([0.02, 50, 3, 4] if family.arms else [100.0]))
     for model in family.models.values():
-        by_address(model.kernel)
+        fitter = Fitter(family, subject)
+        fitter.intervals(fitter.fit(model))
+    trials = Trials.of([subject], [family.habit_matrix(subject)])
+    pool(family, model, trials, free_parameters(family, model, [subject]), [{}], most_sweeps=ROUND)
+wide = wide_matrix(replace(subject, constants=np.array([100.0])))
+answers_and_slopes(np.zeros(len(TRAITS)), wide, 2.0)
+history(wide)

@@ -1,6 +1,7 @@
 """The family of bandit models: its data and its simulated participants."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,8 @@ from predtask.files.sheets import NUMBER, Sheet, unwrapped
 from predtask.models import choosers
 from predtask.models.base import Columns, Family, Model, Parameter, Subject, Values
 from predtask.models.choosers import ARMS, CHANCES, CHOICE, REWARD, TINY
-from predtask.models.search import Array
+from predtask.models.kernels import Kernel
+from predtask.models.lanes import Array
 
 LARGEST_REWARD = 1e9
 
@@ -22,6 +24,8 @@ class BanditFamily(Family):
     required = ("choice", "reward")
     arms = ARMS
     latents = choosers.LATENTS
+    habits = {"lapse": Parameter(0, 1, (0, 0.04))}  # noqa: RUF012
+    with_habits = choosers.chosen
     held_out_unit = "mean negative log-probability of a choice (chance is 1.386)"
 
     def constants(self, stated: TaskConstants, scale: float | None) -> Array:
@@ -43,6 +47,12 @@ class BanditFamily(Family):
     def matrix(self, subject: Subject) -> Array:
         return np.column_stack([subject.firsts, subject["choice"] - 1, subject["reward"]])
 
+    def observer(self, model: Model) -> Kernel:
+        return choosers.chosen
+
+    def habits_of(self, model: Model, subjects: Sequence[Subject] | None = None) -> dict[str, Parameter]:
+        return {} if "epsilon" in model.free else self.habits  # which is a lapse already
+
     def scored(self, subject: Subject) -> NDArray[np.bool_]:
         return ~np.isnan(subject["choice"])
 
@@ -62,6 +72,14 @@ class BanditFamily(Family):
         rows = np.flatnonzero(self.scored(subject))
         return -np.log(latents[rows, CHANCES + subject["choice"][rows].astype(int) - 1] + TINY)
 
+    def replicate(self, model: Model, values: Values, subject: Subject, data: Array, rng: np.random.Generator) -> Array:
+        return 1.0 + self._drawn(self.trace(model, values, subject, data)[1], values, rng.random(len(data)))
+
+    def _drawn(self, latents: Array, values: Values, luck: Array) -> NDArray[np.int64]:
+        chances = latents[:, CHANCES : CHANCES + ARMS - 1]
+        chances = chances + values.get("lapse", 0) * (1 / ARMS - chances)
+        return np.asarray((chances.cumsum(axis=1) < luck[:, np.newaxis]).sum(axis=1))
+
     def simulate(self, model: Model, values: Values, planned: Subject, rng: np.random.Generator) -> Subject:
         positions = planned.positions
         blank = {name: np.full(len(positions), np.nan) for name in self.required}
@@ -70,8 +88,7 @@ class BanditFamily(Family):
         data, luck = self.matrix(subject), rng.random(len(positions))
         for position in range(positions.max() + 1):
             rows = np.flatnonzero(positions == position)
-            chances = self.trace(model, values, subject, data)[1][rows, CHANCES : CHANCES + ARMS - 1]
-            arms = (chances.cumsum(axis=1) < luck[rows, np.newaxis]).sum(axis=1)
+            arms = self._drawn(self.trace(model, values, subject, data)[1][rows], values, luck[rows])
             data[rows, CHOICE], data[rows, REWARD] = arms, payoffs[rows, arms]
         subject["choice"][:], subject["reward"][:] = data[:, CHOICE] + 1, data[:, REWARD]
         return subject

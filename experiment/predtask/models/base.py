@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from predtask.design.protocol import TaskConstants
 from predtask.errors import Refusal, suggest
 from predtask.files.sheets import Sheet
-from predtask.models.search import Array, Kernel
+from predtask.models.kernels import Kernel, parameter_rows, run
+from predtask.models.lanes import Array
 
 Columns = dict[str, NDArray[Any]]
 Values = dict[str, float]
@@ -29,7 +30,7 @@ class Parameter(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Model:
     name: str
-    kernel: Kernel
+    learn: Kernel
     parameters: dict[str, Parameter]
     closed_form: dict[str, Parameter] = field(default_factory=dict)  # free, but found without a search
     contains: "tuple[Model, Values] | None" = None  # a smaller model, and the values that turn this one into it
@@ -44,6 +45,11 @@ class Model:
 
     def vector(self, values: Mapping[str, float]) -> Array:
         return np.array([values[name] for name in self.parameters], dtype=float)
+
+    def rows(self, values: Mapping[str, float]) -> Array:
+        """The values as the kernels take them. A parameter of the model's own may have a habit's name."""
+        habits = {name: value for name, value in values.items() if name not in self.parameters}
+        return parameter_rows(habits, [values[name] for name in self.parameters])
 
 
 @dataclass(frozen=True)
@@ -104,6 +110,8 @@ class Family(ABC):
     required: tuple[str, ...]  # columns of a table; the first is the answer
     optional: tuple[str, ...] = ()  # numeric columns that the report uses where a table has them
     latents: tuple[str, ...]  # the columns that a kernel fills
+    habits: dict[str, Parameter]  # what people do besides learning; each is absent at 0
+    with_habits: Kernel  # the observer that allows for them
     held_out_unit: str
     arms = 0  # where the answer is a choice
 
@@ -134,6 +142,18 @@ class Family(ABC):
     @abstractmethod
     def matrix(self, subject: Subject) -> Array:
         """The data as the kernels take it."""
+
+    def habit_matrix(self, subject: Subject) -> Array:
+        """The same, for the observer with habits."""
+        return self.matrix(subject)
+
+    @abstractmethod
+    def observer(self, model: Model) -> Kernel:
+        """The papers' likelihood, which has no habits."""
+
+    def habits_of(self, model: Model, subjects: Sequence[Subject] | None = None) -> dict[str, Parameter]:
+        """The habits that the model can have, and that these participants' trials could show."""
+        return {name: habit for name, habit in self.habits.items() if name not in model.free}
 
     @abstractmethod
     def scored(self, subject: Subject) -> NDArray[np.bool_]: ...
@@ -169,10 +189,19 @@ class Family(ABC):
     def simulate(self, model: Model, values: Values, planned: Subject, rng: np.random.Generator) -> Subject:
         """The planned trials, with the answers that the model gives."""
 
+    @abstractmethod
+    def replicate(self, model: Model, values: Values, subject: Subject, data: Array, rng: np.random.Generator) -> Array:
+        """An answer of the model's to each trial, given the participant's real trials up to there."""
+
     def trace(
         self, model: Model, values: Mapping[str, float], subject: Subject, data: Array | None = None
     ) -> tuple[float, Array]:
-        """The log-likelihood at these values, and the model's variables on every trial."""
+        """The papers' log-likelihood at these values, and the model's variables on every trial."""
         data = self.matrix(subject) if data is None else data
         latents = np.full((len(data), len(self.latents)), np.nan)
-        return -model.kernel(model.vector(values), data, subject.constants, latents), latents
+        likelihoods, _ = run(model.learn, self.observer(model), model.rows(values), data, subject.constants, latents)
+        return float(likelihoods[0]), latents
+
+    def pooled_latents(self, model: Model, values: Values, subject: Subject) -> Array:
+        """The model's variables at a hierarchical fit's values, habits included."""
+        return self.trace(model, values, subject, self.habit_matrix(subject))[1]

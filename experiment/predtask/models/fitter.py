@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from predtask.models.base import Family, Model, Range, Subject, Values
-from predtask.models.search import Array, by_address, minimize, profile_intervals, screen_points
+from predtask.models.kernels import Kernel
+from predtask.models.lanes import Array
+from predtask.models.search import minimize, profile_intervals, screen_points
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Fitter:
 
     def best(self, model: Model) -> Values:
         """The searched parameters at the maximum."""
+        if not model.parameters:
+            return {}
         if model not in self._best:
             bounds = self.family.bounds(model, self.subject)
             low, high = np.array([bounds[name].typical for name in model.parameters]).T
@@ -42,15 +46,8 @@ class Fitter:
                 smaller, neutral = model.contains
                 given = np.vstack([model.vector(self.best(smaller) | neutral), given])
             screen = screen_points(model.screen, len(model.parameters))
-            found = minimize(
-                by_address(model.kernel),
-                self._data,
-                self.subject.constants,
-                self._space(model),
-                screen,
-                given,
-                model.starts,
-            )
+            p = model.rows(dict(zip(model.parameters, low, strict=True)))
+            found = minimize(*self._problem(model), p, screen, given, model.starts)
             self._best[model] = dict(zip(model.parameters, found.tolist(), strict=True))
         return self._best[model]
 
@@ -62,17 +59,14 @@ class Fitter:
 
     def intervals(self, fit: Fit) -> dict[str, Range]:
         model = fit.model
-        limits = profile_intervals(
-            by_address(model.kernel), self._data, self.subject.constants, self._space(model), model.vector(fit.values)
-        )
+        limits = profile_intervals(*self._problem(model), model.rows(fit.values))
         searched = {name: (low, high) for name, (low, high) in zip(model.parameters, limits.tolist(), strict=True)}
         return searched | self.family.closed_form_intervals(model, fit.values, fit.n)
 
-    def _space(self, model: Model) -> Array:
+    def _problem(self, model: Model) -> tuple[Kernel, Kernel, Array, Array, Array]:
         bounds = self.family.bounds(model, self.subject)
-        return np.array(
-            [(bounds[name].low, bounds[name].high, bounds[name].bend) for name in model.parameters], dtype=float
-        )
+        space = np.array([(bounds[name].low, bounds[name].high, bounds[name].bend) for name in model.parameters], float)
+        return model.learn, self.family.observer(model), self._data, self.subject.constants, space.reshape(-1, 3)
 
 
 def held_out_errors(family: Family, subject: Subject, models: list[Model]) -> Values:

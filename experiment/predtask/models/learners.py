@@ -1,158 +1,246 @@
-"""The prediction models' likelihoods. docs/models.md gives their conventions and sources."""
+"""The learning rules of the prediction task. docs/models.md gives their conventions and sources.
+
+A rule has two functions. `begin(p, log_sd, scale)` gives its state at a series' start. `learn(state, d)` takes the error
+d = reward - belief, and gives the next state, the gain k and the scaled error. The belief then moves by their product.
+"""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from typing import Any
 
-import numpy as np
-from numba import float64, njit
-from numba.core.errors import NumbaError
+from numba import njit
 
-from predtask.errors import Refusal
 from predtask.models.base import Model, Parameter
-from predtask.models.search import Array, compiled
+from predtask.models.kernels import FORGETTING, OWN, Kernel
+from predtask.models.lanes import Array, Lanes, absolute, clipped, exp, filled, inlined, lane, load, sqrt, store
+from predtask.models.matrix import BEFORE, LOG_SD, OPENING, OPENS, PREDICTION, RETURNS, REWARD, ROLE, SCORED
+from predtask.models.observers import BELIEF, LEAST_NOISE, SHARPNESS
 
-FIRST, PREDICTION, REWARD, LOG_SD = range(4)  # the columns of the data
 LATENTS = ("model_prediction", "model_error", "learning_rate", "scaled_error", "model_sd")
 MEAN, ERROR, RATE, SCALED_ERROR, SPREAD = range(5)
-LEAST_NOISE = 0.3  # the rounding error of a whole-number scale
 D = math.log(25)
-LOG_TAU = math.log(math.tau)
+GUESS_WEIGHT = 2  # `bayes_variance` trusts its first guess of the SD as much as this many rewards
+
+State = Any  # a tuple of Lanes
+Step = tuple[State, Lanes, Lanes]
 
 
-@compiled
-def _at_best_noise(squares: float, n: int) -> float:
-    """The negative Gaussian log-likelihood, (n*ln(2*pi*v) + squares/v)/2, at the best variance v = squares/n.
-
-    `squares` is the sum of the n squared differences between prediction and belief.
-    """
-    variance = max(squares / max(n, 1), LEAST_NOISE**2)
-    return 0.5 * (n * (LOG_TAU + math.log(variance)) + squares / variance)
+@inlined
+def _plain(state: State) -> Lanes:
+    return filled(1.0)
 
 
-@compiled
-def _pearce_hall(
-    alpha: float,
-    gamma: float,
-    nu: float,
-    c: float,
-    anchor: float,
-    scaling: float,
+@njit(inline="always")
+def _follow(
+    begin: Callable[..., State],
+    learn: Callable[..., Step],
+    sharpness: Callable[..., Lanes],
+    anchor: Lanes,
+    p: Array,
     data: Array,
     scale: float,
+    beliefs: Array,
     out: Array,
-) -> float:
-    """The Pearce-Hall rule and its relatives (Diederen et al. 2016, supplement, equations 4 and 5).
+) -> None:
+    """The belief m starts at a series' first prediction. Then, on each trial:
 
-    The belief m starts at a series' first prediction, and the gain k at alpha. Then, on each trial:
-
-        m += anchor*(prediction - m)
-        d  = reward - m
-        k  = gamma*(c/scale)*|d|/w + (1 - gamma)*k
-        m += k*d/w, clipped to the scale
-
-    The error d is divided by w = 1 - nu + nu*ln(sd)/D, or with `scaling` by w = (ln(sd)/ln(10))**scaling.
-    sd is the pot's SD and scale the top of the scale, both in points, and D is ln(25).
+    m += forgetting*(scale/2 - m), on coming back from another series
+    m += anchor*(prediction - m), once the prediction is made
+    m += k*scaled error, clipped to the scale
     """
-    squares, n = 0.0, 0
-    m = k = shrink = pull = math.nan
-    started = False
+    m, state, forgetting = filled(0.0), begin(p, 1.0, scale), load(p, FORGETTING)
     for row in range(len(data)):
-        prediction, reward = data[row, PREDICTION], data[row, REWARD]
-        answered = not math.isnan(prediction)
-        if data[row, FIRST] or not started:
-            started = answered
-            if not started:
-                continue
-            log_sd = data[row, LOG_SD]
-            shrink = (log_sd / math.log(10)) ** -scaling if scaling else 1 / (1 - nu + nu * log_sd / D)
-            m, k, pull = prediction, alpha, gamma * c / scale * shrink
-        elif answered:
-            squares += (prediction - m) ** 2
-            n += 1
+        role, reward = data[row, ROLE], data[row, REWARD]
+        if role == BEFORE:
+            continue
+        if role == OPENS:
+            m, state = filled(data[row, OPENING]), begin(p, data[row, LOG_SD], scale)
+        elif data[row, RETURNS]:
+            m += forgetting * (scale / 2 - m)
+        sharp = sharpness(state)
+        store(beliefs, (row, BELIEF), m)
+        store(beliefs, (row, SHARPNESS), sharp)
         if len(out):
-            out[row, MEAN] = m
-        if anchor and answered:
-            m += anchor * (prediction - m)
+            out[row, MEAN], out[row, SPREAD] = lane(m, 0), 1 / lane(sharp, 0)
+        if anchor is not None and role == SCORED:
+            m += anchor * (data[row, PREDICTION] - m)
         if not math.isnan(reward):
             d = reward - m
-            k = pull * abs(d) + (1 - gamma) * k
-            m += k * (d * shrink)
-            if not 0 <= m <= scale:  # rarely true, and as a branch it costs less than a clip on every trial
-                m = scale if m > 0 else 0.0
+            state, k, scaled = learn(state, d)
+            m = clipped(m + k * scaled, 0.0, scale)
             if len(out):
-                out[row, ERROR], out[row, RATE], out[row, SCALED_ERROR] = d, k, d * shrink
-    return _at_best_noise(squares, n)
+                out[row, ERROR], out[row, RATE], out[row, SCALED_ERROR] = lane(d, 0), lane(k, 0), lane(scaled, 0)
 
 
-@compiled
-def rw(p: Array, data: Array, constants: Array, out: Array) -> float:
-    """Rescorla-Wagner: m += alpha*(reward - m), where m is the belief and the rate alpha = p[0]."""
-    return _pearce_hall(p[0], 0.0, 0.0, 1.0, 0.0, 0.0, data, constants[0], out)
+@inlined
+def _begin_rw(p: Array, log_sd: float, scale: float) -> State:
+    return (load(p, OWN),)
 
 
-@compiled
-def ph(p: Array, data: Array, constants: Array, out: Array) -> float:
-    """Pearce-Hall: k = gamma*|d|/scale + (1 - gamma)*k, then m += k*d.
+@inlined
+def _learn_rw(state: State, d: Lanes) -> Step:
+    return state, state[0], d
 
-    m is the belief, d = reward - m, and the gain k starts at alpha. p holds alpha and gamma.
+
+@Kernel
+def rw(p: Array, data: Array, constants: Array, beliefs: Array, out: Array) -> None:
+    """Rescorla-Wagner: the gain is alpha."""
+    _follow(_begin_rw, _learn_rw, _plain, None, p, data, constants[0], beliefs, out)
+
+
+@inlined
+def _pearce_hall_state(p: Array, c: Lanes, shrink: Lanes, scale: float) -> State:
+    gamma = load(p, OWN + 1)
+    return load(p, OWN), gamma * c / scale * shrink, 1 - gamma, shrink
+
+
+@inlined
+def _pearce_hall(state: State, d: Lanes) -> Step:
+    """The Pearce-Hall rule and its relatives (Diederen et al. 2016, supplement, equations 4 and 5).
+
+    The gain starts at alpha, and k = gamma*(c/scale)*|d|/w + (1 - gamma)*k. The scaled error is d/w.
     """
-    return _pearce_hall(p[0], p[1], 0.0, 1.0, 0.0, 0.0, data, constants[0], out)
+    k, pull, kept, shrink = state
+    k = pull * absolute(d) + kept * k
+    return (k, pull, kept, shrink), k, d * shrink
 
 
-@compiled
-def adaptive_ph(p: Array, data: Array, constants: Array, out: Array) -> float:
-    """`ph` with d/w in place of the error d, where w = 1 - nu + nu*ln(sd)/ln(25). p holds alpha, gamma and nu."""
-    return _pearce_hall(p[0], p[1], p[2], 1.0, 0.0, 0.0, data, constants[0], out)
+@inlined
+def _begin_ph(p: Array, log_sd: float, scale: float) -> State:
+    return _pearce_hall_state(p, 1.0, filled(1.0), scale)
 
 
-@compiled
-def flexible(p: Array, data: Array, constants: Array, out: Array) -> float:
-    """`_pearce_hall` with w = (ln(sd)/ln(10))**scaling. p holds alpha, gamma, c, anchor and scaling."""
-    return _pearce_hall(p[0], p[1], 0.0, p[2], p[3], p[4], data, constants[0], out)
+@Kernel
+def ph(p: Array, data: Array, constants: Array, beliefs: Array, out: Array) -> None:
+    """Pearce-Hall, with c = w = 1. The parameters are alpha and gamma."""
+    _follow(_begin_ph, _pearce_hall, _plain, None, p, data, constants[0], beliefs, out)
 
 
-@compiled
-def bayes(p: Array, data: Array, constants: Array, out: Array) -> float:
-    """A Bayesian mean tracker: k = v/(v + sigma^2), then m += k*(reward - m) and v *= 1 - k.
+@inlined
+def _begin_adaptive_ph(p: Array, log_sd: float, scale: float) -> State:
+    nu = load(p, OWN + 2)
+    return _pearce_hall_state(p, 1.0, 1 / (1 - nu + nu * (log_sd / D)), scale)
 
-    m is the believed mean, and v its variance, which starts at sigma0^2. sigma is the rewards' assumed SD.
-    A prediction is Gaussian around m, with variance sigma^2 + v. p holds sigma and sigma0, in points.
+
+@Kernel
+def adaptive_ph(p: Array, data: Array, constants: Array, beliefs: Array, out: Array) -> None:
+    """Pearce-Hall, with c = 1 and w = 1 - nu + nu*ln(sd)/ln(25). The parameters are alpha, gamma and nu."""
+    _follow(_begin_adaptive_ph, _pearce_hall, _plain, None, p, data, constants[0], beliefs, out)
+
+
+@inlined
+def _begin_flexible(p: Array, log_sd: float, scale: float) -> State:
+    return _pearce_hall_state(p, load(p, OWN + 2), exp(load(p, OWN + 4) * -math.log(log_sd / math.log(10))), scale)
+
+
+@Kernel
+def flexible(p: Array, data: Array, constants: Array, beliefs: Array, out: Array) -> None:
+    """Pearce-Hall, with w = (ln(sd)/ln(10))**scaling. The parameters are alpha, gamma, c, anchor and scaling."""
+    _follow(_begin_flexible, _pearce_hall, _plain, load(p, OWN + 3), p, data, constants[0], beliefs, out)
+
+
+@inlined
+def _begin_bayes(p: Array, log_sd: float, scale: float) -> State:
+    sigma, sigma0 = load(p, OWN), load(p, OWN + 1)
+    return sigma0 * sigma0, sigma * sigma, filled(GUESS_WEIGHT)
+
+
+@inlined
+def _learn_bayes(state: State, d: Lanes) -> Step:
+    v, variance, weight = state
+    k = v / (v + variance)
+    return (k * variance, variance, weight), k, d
+
+
+@inlined
+def _predictive(state: State) -> Lanes:
+    return 1 / sqrt(state[0] + state[1])
+
+
+@Kernel
+def bayes(p: Array, data: Array, constants: Array, beliefs: Array, out: Array) -> None:
+    """A Bayesian mean tracker: k = v/(v + sigma^2), then v *= 1 - k.
+
+    v is the belief's variance, which starts at sigma0^2, and sigma is the rewards' assumed SD, both in points.
+    A prediction is Gaussian around the belief, with variance sigma^2 + v.
     """
-    sigma2, total = p[0] ** 2, 0.0
-    m = v = math.nan
-    started = False
-    for row in range(len(data)):
-        prediction, reward = data[row, PREDICTION], data[row, REWARD]
-        if data[row, FIRST] or not started:
-            started = not math.isnan(prediction)
-            if not started:
-                continue
-            m, v = prediction, p[1] ** 2
-        elif not math.isnan(prediction):
-            total += 0.5 * (LOG_TAU + math.log(sigma2 + v) + (prediction - m) ** 2 / (sigma2 + v))
-        if len(out):
-            out[row, MEAN], out[row, SPREAD] = m, math.sqrt(sigma2 + v)
-        if not math.isnan(reward):
-            d, k = reward - m, v / (v + sigma2)
-            m, v = min(max(m + k * d, 0.0), constants[0]), v * (1 - k)
-            if len(out):
-                out[row, ERROR], out[row, RATE], out[row, SCALED_ERROR] = d, k, d
-    return total
+    _follow(_begin_bayes, _learn_bayes, _predictive, None, p, data, constants[0], beliefs, out)
+
+
+@inlined
+def _learn_bayes_variance(state: State, d: Lanes) -> Step:
+    v, variance, weight = state
+    k = v / (v + variance)
+    v, left = k * variance, (1 - k) * d
+    return (v, variance + (left * left + v - variance) / (weight + 1), weight + 1), k, d
+
+
+@Kernel
+def bayes_variance(p: Array, data: Array, constants: Array, beliefs: Array, out: Array) -> None:
+    """`bayes`, but sigma is only the first guess at a pot's SD.
+
+    After each update, the variance becomes the running mean of (reward - belief)^2 + v: one variational step
+    under an inverse-gamma prior.
+    """
+    _follow(_begin_bayes, _learn_bayes_variance, _plain, None, p, data, constants[0], beliefs, out)
+
+
+@inlined
+def _begin_running_mean(p: Array, log_sd: float, scale: float) -> State:
+    return (filled(0.0),)
+
+
+@inlined
+def _learn_running_mean(state: State, d: Lanes) -> Step:
+    n = state[0] + 1
+    return (n,), 1 / n, d
+
+
+@Kernel
+def running_mean(p: Array, data: Array, constants: Array, beliefs: Array, out: Array) -> None:
+    """The mean of the rewards so far: the nth has the gain 1/n."""
+    _follow(_begin_running_mean, _learn_running_mean, _plain, None, p, data, constants[0], beliefs, out)
+
+
+@inlined
+def _begin_nassar(p: Array, log_sd: float, scale: float) -> State:
+    hazard, sd = load(p, OWN), math.exp(log_sd)
+    return load(p, OWN + 1), hazard / scale + 1e-200, (1 - hazard) / (sd * math.sqrt(math.tau)), filled(1 / sd)
+
+
+@inlined
+def _learn_nassar(state: State, d: Lanes) -> Step:
+    tau, changed, unchanged, per_sd = state
+    rest, z = 1 - tau, d * per_sd
+    omega = changed / (changed + unchanged * sqrt(rest) * exp(-0.5 * z * z * rest))
+    k = omega + (1 - omega) * tau
+    u = k + omega * (1 - omega) * (z * rest) * (z * rest)
+    return (u / (u + 1), changed, unchanged, per_sd), k, d
+
+
+@Kernel
+def nassar(p: Array, data: Array, constants: Array, beliefs: Array, out: Array) -> None:
+    """The reduced Bayesian model of Nassar et al. (2010, 2012), which knows the pot's SD and expects changes.
+
+        omega = (hazard/scale) / (hazard/scale + (1 - hazard)*Normal(d; 0, sd^2/(1 - tau)))
+        k = omega + (1 - omega)*tau
+        tau = u/(u + 1), where u = k + omega*(1 - omega)*(d*(1 - tau)/sd)^2
+
+    omega is the probability that the mean has just changed. tau is the share of the uncertainty that is about the
+    mean, and starts at `uncertainty`.
+    """
+    _follow(_begin_nassar, _learn_nassar, _plain, None, p, data, constants[0], beliefs, out)
 
 
 # An upper bound of infinity stands for the top of the scale.
 NOISE = {"noise": Parameter(LEAST_NOISE, math.inf, (4, 4))}
 ALPHA = Parameter(0, 1, (0.2, 0.8), bend=1)
 GAMMA = Parameter(0, 1, (0.05, 0.6), bend=3)
+SIGMA = Parameter(LEAST_NOISE, math.inf, (3, 6), 5)
 BY_SD, ACROSS_SDS = frozenset({"by_sd"}), frozenset({"across_sds"})
 
 BAYES = Model(
-    "bayes",
-    bayes,
-    {"sigma": Parameter(LEAST_NOISE, math.inf, (3, 6), 5), "sigma0": Parameter(LEAST_NOISE, math.inf, (3, 10), 5)},
-    screen=96,
-    starts=3,
-    traits=BY_SD,
+    "bayes", bayes, {"sigma": SIGMA, "sigma0": SIGMA._replace(typical=(3, 10))}, screen=96, starts=3, traits=BY_SD
 )
 RW = Model("rw", rw, {"alpha": ALPHA._replace(typical=(0.1, 0.6), bend=2)}, NOISE, screen=24, starts=2, traits=BY_SD)
 PH = Model("ph", ph, {"alpha": ALPHA, "gamma": GAMMA}, NOISE, (RW, {"gamma": 0}), screen=96, starts=5, traits=BY_SD)
@@ -182,80 +270,21 @@ FLEXIBLE = Model(
     starts=20,
     traits=ACROSS_SDS,
 )
-MODELS = (BAYES, RW, PH, ADAPTIVE_PH, FLEXIBLE)
-
-Update = Callable[[Array, float, float, float, float], tuple[float, float]]
-
-
-def _check_own_model(name: str, bounds: Mapping[str, tuple[float, float]]) -> None:
-    if not bounds:
-        raise Refusal(f"`{name}` has no free parameter. Give at least one, with its bounds.")
-    for parameter, (low, high) in bounds.items():
-        if parameter in ("noise", "r2"):
-            raise Refusal(f"Every fit of `{name}` gives `{parameter}` already. Call your parameter something else.")
-        if not (low <= high and math.isfinite(high - low)):
-            raise Refusal(
-                f"The bounds of `{parameter}` in `{name}` are {low} and {high}. Give two numbers, the lower first."
-            )
-
-
-def learner(name: str, update: Update, bounds: Mapping[str, tuple[float, float]]) -> Model:
-    """A prediction model of your own, for `fit` and `simulate`.
-
-    Parameters
-    ----------
-    name : str
-        What the tables call it.
-    update : callable
-        ``update(parameters, mean, state, reward, sd)`` returns the new mean and state; numba must be able to compile
-        it. ``parameters`` is an array in the order of `bounds`. ``mean``, ``reward`` and ``sd`` are in points.
-        ``state`` is one number for the rule to keep, and is NaN on a series' first update.
-    bounds : mapping
-        Each free parameter's ``(low, high)``. fits.tsv has columns such as ``k`` of its own, and calls a
-        parameter of that name ``parameter_k``.
-
-    Returns
-    -------
-    Model
-        With Gaussian response noise as a further parameter, ``noise``.
-
-    Raises
-    ------
-    Refusal
-        If the bounds are not finite and rising, or the update can't be compiled.
-    """
-    _check_own_model(name, bounds)
-    step = njit(update)
-    try:
-        step.compile((float64[::1], float64, float64, float64, float64))
-    except NumbaError as error:
-        cause = next((line for line in str(error).splitlines()[1:] if line.strip()), str(error))
-        raise Refusal(
-            f"numba can't compile the update of `{name}`: {cause}. Use only numbers, `math` and NumPy in it."
-        ) from None
-
-    @njit(nogil=True, error_model="numpy")
-    def kernel(p: Array, data: Array, constants: Array, out: Array) -> float:
-        squares, n = 0.0, 0
-        m = state = np.nan
-        for row in range(len(data)):
-            prediction, reward = data[row, PREDICTION], data[row, REWARD]
-            if data[row, FIRST] or math.isnan(m):
-                m, state = prediction, np.nan
-            elif not math.isnan(prediction):
-                squares += (prediction - m) ** 2
-                n += 1
-            before = m
-            if not math.isnan(m + reward):
-                m, state = step(p, m, state, reward, math.exp(data[row, LOG_SD]))
-                if math.isnan(m):
-                    return math.inf
-                m = min(max(m, 0.0), constants[0])
-            if len(out):
-                d = reward - before
-                out[row, MEAN], out[row, ERROR], out[row, SCALED_ERROR] = before, d, d
-                out[row, RATE] = (m - before) / d if d else np.nan
-        return _at_best_noise(squares, n)
-
-    parameters = {key: Parameter(low, high, (low, high)) for key, (low, high) in bounds.items()}
-    return Model(name, kernel, parameters, NOISE, screen=256 * len(bounds), starts=4 * len(bounds))
+RUNNING_MEAN = Model("running_mean", running_mean, {}, NOISE)
+BAYES_VARIANCE = Model(
+    "bayes_variance",
+    bayes_variance,
+    {"sigma": SIGMA._replace(typical=(5, 15)), "sigma0": SIGMA._replace(typical=(5, 20))},
+    NOISE,
+    screen=192,
+    starts=5,
+)
+NASSAR = Model(
+    "nassar",
+    nassar,
+    {"hazard": Parameter(0, 1, (0.02, 0.2), bend=6), "uncertainty": Parameter(0, 0.99, (0.3, 0.9))},
+    NOISE,
+    screen=192,
+    starts=5,
+)
+MODELS = (BAYES, RW, PH, ADAPTIVE_PH, FLEXIBLE, RUNNING_MEAN, BAYES_VARIANCE, NASSAR)

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,10 +11,14 @@ from numpy.typing import NDArray
 from predtask.design.protocol import TaskConstants
 from predtask.errors import Refusal
 from predtask.files.sheets import Sheet
-from predtask.models import learners, rewards
+from predtask.models import learners, matrix, observers, rewards
 from predtask.models.base import Columns, Family, Model, Parameter, Range, Subject, Values
-from predtask.models.learners import LEAST_NOISE, MEAN, PREDICTION, SPREAD
-from predtask.models.search import HALF_CHI_SQUARE_95, Array
+from predtask.models.kernels import Kernel
+from predtask.models.lanes import Array
+from predtask.models.learners import MEAN, SPREAD
+from predtask.models.matrix import OPENING, PREDICTION, SCORED, SPREAD_OF_SD
+from predtask.models.observers import LEAST_NOISE
+from predtask.models.search import HALF_CHI_SQUARE_95
 
 FIRST_PREDICTIONS = (0.4, 0.6)  # of a simulated participant, as shares of the scale
 MOST_SD_SCOPES = 12
@@ -24,8 +28,15 @@ class PredictionFamily(Family):
     models = {model.name: model for model in learners.MODELS}  # noqa: RUF012
     default_model = "adaptive_ph"
     required = ("prediction", "reward", "sd")
-    optional = ("ev", "start")
+    optional = ("ev", "start", "control")
     latents = learners.LATENTS
+    habits = {  # noqa: RUF012
+        "noise_growth": Parameter(-2, 2, (0, 0.5)),
+        "lapse": Parameter(0, 1, (0, 0.02)),
+        "repeat": Parameter(0, 1, (0, 0.1)),
+        "forgetting": Parameter(-1, 1, (0, 0.1)),  # below 0, a belief drifts away from the middle
+    }
+    with_habits = observers.with_habits
     held_out_unit = "root mean square error, in points"
 
     def constants(self, stated: TaskConstants, scale: float | None) -> Array:
@@ -40,6 +51,8 @@ class PredictionFamily(Family):
             columns["ev"] = sheet.numbers("ev")
         with contextlib.suppress(KeyError, Refusal):  # elsewhere `start` may well be a time of day
             columns["start"] = sheet.numbers("start", 0, scale)
+        with contextlib.suppress(KeyError, Refusal):  # and `control` a group
+            columns["control"] = sheet.numbers("control", 0, 1, whole=True)
         arrays = {name: np.array(column) for name, column in columns.items()}
         if "pot" in sheet.columns:
             if "" in sheet.columns["pot"]:
@@ -60,18 +73,33 @@ class PredictionFamily(Family):
         return list(zip(columns["sd"], evs, strict=True))
 
     def matrix(self, subject: Subject) -> Array:
-        return np.column_stack([subject.firsts, subject["prediction"], subject["reward"], np.log(subject["sd"])])
+        return matrix.plain_matrix(subject)
+
+    def habit_matrix(self, subject: Subject) -> Array:
+        return matrix.habit_matrix(subject)
+
+    def observer(self, model: Model) -> Kernel:
+        return observers.at_best_noise if model.closed_form else observers.at_own_noise
+
+    def habits_of(self, model: Model, subjects: Sequence[Subject] | None = None) -> dict[str, Parameter]:
+        hidden = {
+            "noise_growth": subjects and all(np.ptp(each["sd"]) == 0 for each in subjects),
+            "forgetting": subjects and not any(matrix.returns(each).any() for each in subjects),
+        }
+        return {name: habit for name, habit in super().habits_of(model).items() if not hidden.get(name)}
 
     def scored(self, subject: Subject) -> NDArray[np.bool_]:
         """Every prediction but each series' first."""
-        scored = ~np.isnan(subject["prediction"])
-        rows = np.flatnonzero(scored)
-        scored[rows[np.diff(subject["series"][rows], prepend=-1) != 0]] = False
-        return scored
+        return np.asarray(matrix.roles(subject) == SCORED)
 
     def bounds(self, model: Model, subject: Subject) -> dict[str, Parameter]:
         scale = float(subject.constants[0])
-        return {name: p._replace(high=scale) if p.high == math.inf else p for name, p in model.free.items()}
+        return {
+            name: p._replace(high=scale, typical=(p.typical[0] * scale / 100, p.typical[1] * scale / 100))
+            if p.high == math.inf
+            else p
+            for name, p in model.free.items()
+        }
 
     def scopes(self, model: Model, subject: Subject) -> dict[str, Subject]:
         sds = np.unique(subject["sd"]) if "by_sd" in model.traits else np.empty(0)
@@ -105,21 +133,70 @@ class PredictionFamily(Family):
     def held_out_error(self, losses: Array) -> float:
         return math.sqrt(losses.mean())
 
+    def expected(self, model: Model, values: Values, subject: Subject, data: Array) -> tuple[Array, Array]:
+        """The mean and SD of each meant answer."""
+        latents = self.trace(model, values, subject, data)[1]
+        growth = np.exp(_habit(model, values, "noise_growth") * data[:, SPREAD_OF_SD])
+        return latents[:, MEAN], latents[:, SPREAD] * values.get("noise", 1) * growth
+
+    def pooled_latents(self, model: Model, values: Values, subject: Subject) -> Array:
+        latents = super().pooled_latents(model, values, subject)
+        latents[:, SPREAD] = self.expected(model, values, subject, self.habit_matrix(subject))[1]
+        return latents
+
+    def replicate(self, model: Model, values: Values, subject: Subject, data: Array, rng: np.random.Generator) -> Array:
+        luck = _Luck.drawn(model, values, subject, rng.standard_normal(len(data)), rng)
+        previous = matrix.previous_answers(subject)
+        return luck.answers(slice(None), *self.expected(model, values, subject, data), previous)
+
     def simulate(self, model: Model, values: Values, planned: Subject, rng: np.random.Generator) -> Subject:
         """Answers are filled in one position at a time, since a model may build on the one before."""
         scale, positions = planned.constants[0], planned.positions
-        subject = Subject(
-            planned.id, planned.columns | {"prediction": np.full(len(positions), np.nan)}, planned.constants
-        )
-        data, jitter = self.matrix(subject), rng.standard_normal(len(positions))
-        data[positions == 0, PREDICTION] = np.round(scale * rng.uniform(*FIRST_PREDICTIONS, subject.firsts.sum()))
-        for position in range(1, positions.max() + 1):
-            rows = positions == position
-            latents = self.trace(model, values, subject, data)[1][rows]
-            spread = values["noise"] if model.closed_form else latents[:, SPREAD]
-            data[rows, PREDICTION] = np.clip(np.round(latents[:, MEAN] + spread * jitter[rows]), 0, scale)
+        subject = Subject(planned.id, planned.columns | {"prediction": np.zeros(len(positions))}, planned.constants)
+        data, jitter, first = self.matrix(subject), rng.standard_normal(len(positions)), positions == 0
+        data[first, OPENING] = np.round(scale * rng.uniform(*FIRST_PREDICTIONS, first.sum()))
+        luck = _Luck.drawn(model, values, subject, jitter, rng)
+        data[first, PREDICTION] = np.where(luck.lapses, luck.left_at, data[:, OPENING])[first]
+        turns = subject["shown"] if "remembers" in model.traits else positions
+        for turn in np.unique(turns[~first]):
+            rows = np.flatnonzero(turns == turn)
+            mean, sd = self.expected(model, values, subject, data)
+            data[rows, PREDICTION] = luck.answers(rows, mean[rows], sd[rows], data[rows - 1, PREDICTION])
+        if np.isnan(data[:, PREDICTION]).any():
+            raise Refusal(f"`{model.name}` fails or gives NaN at {values}. Correct its update or its bounds.")
         subject["prediction"][:] = data[:, PREDICTION]
         return subject
+
+
+def _habit(model: Model, values: Values, name: str) -> float:
+    return 0 if name in model.parameters else values.get(name, 0)
+
+
+class _Luck(NamedTuple):
+    """What chance does to each of a participant's answers."""
+
+    jitter: Array
+    lapses: NDArray[np.bool_]
+    repeats: NDArray[np.bool_]
+    left_at: Array  # by a lapse: the marker's start, or anywhere if that isn't known
+    scale: float
+
+    @classmethod
+    def drawn(cls, model: Model, values: Values, subject: Subject, jitter: Array, rng: np.random.Generator) -> "_Luck":
+        rows, scale, shares = (
+            len(jitter),
+            subject.constants[0],
+            [_habit(model, values, name) for name in ("lapse", "repeat")],
+        )
+        if not any(shares):
+            return cls(jitter, np.zeros(rows, bool), np.zeros(rows, bool), jitter, scale)
+        start = subject.columns.get("start", np.full(rows, np.nan))
+        left_at = np.where(np.isnan(start), np.round(scale * rng.random(rows)), start)
+        return cls(jitter, rng.random(rows) < shares[0], rng.random(rows) < shares[1], left_at, scale)
+
+    def answers(self, rows: Any, mean: Array, sd: Array, previous: Array) -> Array:
+        meant = np.round(mean + sd * self.jitter[rows]).clip(0, self.scale)
+        return np.where(self.lapses[rows], self.left_at[rows], np.where(self.repeats[rows], previous, meant))
 
 
 def correlation(xs: Array, ys: Array) -> float:

@@ -5,40 +5,28 @@ the cube is bent to look closer near the lowest.
 """
 
 import math
-import warnings
-from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import NamedTuple
 
-import numba
 import numpy as np
-from numba import njit
-from numba.core.errors import NumbaExperimentalFeatureWarning
 from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
-# (parameters, data, constants, latents to fill or an empty array) -> the negative log-likelihood
-Kernel = Callable[[Array, Array, Array, Array], float]
-
-# Passing a kernel by its signature lets one cached search serve every model, a user's own included.
-warnings.filterwarnings("ignore", category=NumbaExperimentalFeatureWarning)
-_VECTOR, _MATRIX = numba.float64[::1], numba.float64[:, ::1]
-SIGNATURE = numba.float64(_VECTOR, _MATRIX, _VECTOR, _MATRIX)
-_KERNEL = numba.types.FunctionType(SIGNATURE)
-compiled = njit(cache=True, nogil=True, error_model="numpy")
+from predtask.models.kernels import OWN, Compiled, blank_beliefs
+from predtask.models.lanes import LANES, Array, compiled, inlined
 
 STEP = 1e-7
 CONVERGED = 1e-7
 HALF_CHI_SQUARE_95 = 1.9207
 
 
-@cache
-def by_address(kernel: Any) -> Any:
-    """The kernel, compiled and ready to be passed to the search. Left to numba, that costs 0.1 ms on every call."""
-    kernel.compile(SIGNATURE.args)
-    handle: Any = numba.types.CompileResultWAP(kernel.overloads[SIGNATURE.args])
-    handle._numba_type_ = _KERNEL
-    return handle
+class Problem(NamedTuple):
+    data: Array
+    constants: Array
+    space: Array
+    p: Array  # this and the rest are room for the kernels to work in
+    beliefs: Array
+    likelihoods: Array
+    no_latents: Array
 
 
 @cache
@@ -51,12 +39,45 @@ def screen_points(number: int, dimensions: int) -> Array:
     return np.clip(points * 1.16 - 0.08, 0, 1)
 
 
-@compiled
+@inlined
+def _problem(data: Array, constants: Array, space: Array, p: Array) -> Problem:
+    return Problem(data, constants, space, p.copy(), blank_beliefs(len(data)), np.empty((1, LANES)), np.empty((0, 0)))
+
+
+@inlined
+def _unbent(x: float, space: Array, i: int) -> float:
+    low, high, bend = space[i, 0], space[i, 1], space[i, 2]
+    share = math.expm1(bend * x) / math.expm1(bend) if bend else x
+    return high if x >= 1 else low + (high - low) * share
+
+
+@inlined
 def _unbend(x: Array, space: Array, parameters: Array) -> None:
-    for i in range(len(x)):
-        low, high, bend = space[i, 0], space[i, 1], space[i, 2]
-        share = math.expm1(bend * x[i]) / math.expm1(bend) if bend else x[i]
-        parameters[i] = high if x[i] >= 1 else low + (high - low) * share
+    for i in range(len(space)):
+        parameters[i] = _unbent(x[i], space, i)
+
+
+@inlined
+def _evaluate(learn: Compiled, observe: Compiled, problem: Problem) -> None:
+    learn(problem.p, problem.data, problem.constants, problem.beliefs, problem.no_latents)
+    observe(problem.p, problem.data, problem.constants, problem.beliefs, problem.likelihoods)
+
+
+@compiled
+def _probe(learn: Compiled, observe: Compiled, problem: Problem, x: Array, slopes: Array) -> float:
+    """The negative log-likelihood at `x`, and its slopes. The first lane has `x`, and each other a small step from it."""
+    n, p, value = len(x), problem.p, math.nan
+    for first in range(0, n, LANES - 1):
+        for i in range(n):
+            p[OWN + i] = _unbent(x[i], problem.space, i)
+        stepped = range(first, min(first + LANES - 1, n))
+        for i in stepped:
+            p[OWN + i, 1 + i - first] = _unbent(x[i] + (STEP if x[i] < 0.5 else -STEP), problem.space, i)
+        _evaluate(learn, observe, problem)
+        value = -problem.likelihoods[0, 0]
+        for i in stepped:
+            slopes[i] = (-problem.likelihoods[0, 1 + i - first] - value) / (STEP if x[i] < 0.5 else -STEP)
+    return value
 
 
 @compiled
@@ -112,29 +133,21 @@ def _learn_curvature(hessian: Array, moved: Array, change: Array, pushed: Array)
 
 
 @compiled
-def _descend(kernel: Kernel, data: Array, constants: Array, space: Array, x: Array, held: int, known: Array) -> float:
+def _descend(learn: Compiled, observe: Compiled, problem: Problem, x: Array, held: int, known: Array) -> float:
     """Projected quasi-Newton descent from `x`, in place. Coordinate `held` stays put, if it isn't -1.
 
     It gives up on nearing a row of `known`, the optima found so far, each with its value last.
     """
     n = len(x)
-    none = np.empty((0, 0))
-    parameters, trial, step = np.empty(n), np.empty(n), np.empty(n)
+    slopes, trial_slopes, trial, step = np.empty(n), np.empty(n), np.empty(n), np.empty(n)
     gradient, change, moved = np.zeros(n), np.empty(n), np.empty(n)
     hessian, work, free = np.zeros((n, n)), np.empty((n, n)), np.empty(n, np.bool_)
-    _unbend(x, space, parameters)
-    value = kernel(parameters, data, constants, none)
+    value = _probe(learn, observe, problem, x, slopes)
     fresh, stalls = True, 0
     for _ in range(60 * n):
         steepest = 1e-9
         for i in range(n):
-            slope = 0.0
-            if i != held:
-                here, h = x[i], STEP if x[i] < 0.5 else -STEP
-                x[i] = here + h
-                _unbend(x, space, parameters)
-                slope = (kernel(parameters, data, constants, none) - value) / h
-                x[i] = here
+            slope = slopes[i] if i != held else 0.0
             change[i], gradient[i] = slope - gradient[i], slope
             free[i] = i != held and not (x[i] <= 0 and slope > 0) and not (x[i] >= 1 and slope < 0)
             steepest = max(steepest, abs(slope) * free[i])
@@ -159,10 +172,9 @@ def _descend(kernel: Kernel, data: Array, constants: Array, space: Array, x: Arr
         while length * promise > CONVERGED / 100:
             for i in range(n):
                 trial[i] = min(max(x[i] + length * step[i], 0.0), 1.0)
-            _unbend(trial, space, parameters)
-            attempt = kernel(parameters, data, constants, none)
+            attempt = _probe(learn, observe, problem, trial, trial_slopes)
             if attempt < value:
-                lower = attempt
+                lower, slopes, trial_slopes = attempt, trial_slopes, slopes
                 break
             length *= 0.3
         gain, value = value - lower, lower
@@ -188,17 +200,28 @@ def _distance(one: Array, other: Array) -> float:
     return furthest
 
 
-@njit((_KERNEL, _MATRIX, _VECTOR, _MATRIX, _MATRIX, _MATRIX, numba.int64), cache=True, nogil=True)
+@compiled
 def minimize(
-    kernel: Kernel, data: Array, constants: Array, space: Array, screen: Array, given: Array, starts: int
+    learn: Compiled,
+    observe: Compiled,
+    data: Array,
+    constants: Array,
+    space: Array,
+    p: Array,
+    screen: Array,
+    given: Array,
+    starts: int,
 ) -> Array:
     """The best parameters, from each of the `given` ones and from `starts` of the screened points."""
-    n = len(space)
-    none, parameters, values = np.empty((0, 0)), np.empty(n), np.empty(len(screen))
-    for row in range(len(screen)):
-        _unbend(screen[row], space, parameters)
-        value = kernel(parameters, data, constants, none)
-        values[row] = math.inf if math.isnan(value) else value
+    n, problem, values = len(space), _problem(data, constants, space, p), np.empty(len(screen))
+    for first in range(0, len(screen), LANES):
+        rows = range(first, min(first + LANES, len(screen)))
+        for row in rows:
+            _unbend(screen[row], space, problem.p[OWN:, row - first])
+        _evaluate(learn, observe, problem)
+        for row in rows:
+            value = -problem.likelihoods[0, row - first]
+            values[row] = math.inf if math.isnan(value) else value
     apart = 1.2 * len(screen) ** (-1 / n)
     optima = np.empty((len(given) + starts, n + 1))
     best = 0
@@ -210,23 +233,25 @@ def minimize(
             for row in range(len(screen)):
                 if _distance(x, screen[row]) < apart:
                     values[row] = math.inf
-        optima[number, n] = _descend(kernel, data, constants, space, x, -1, optima[:number])
+        optima[number, n] = _descend(learn, observe, problem, x, -1, optima[:number])
         for i in range(n):
             optima[number, i] = x[i]
         if optima[number, n] < optima[best, n] - 1e-9 or math.isnan(optima[best, n]):
             best = number
-    _unbend(optima[best, :n].copy(), space, parameters)
+    parameters = np.empty(n)
+    _unbend(optima[best], space, parameters)
     return parameters
 
 
-@njit((_KERNEL, _MATRIX, _VECTOR, _MATRIX, _VECTOR), cache=True, nogil=True)
-def profile_intervals(kernel: Kernel, data: Array, constants: Array, space: Array, best: Array) -> Array:
-    """Each parameter's 95% interval: the values at which, with the others refitted, the likelihood ratio test
-    passes.
-    """
-    n = len(space)
-    none, parameters, limits = np.empty((0, 0)), np.empty(n), np.empty((n, 2))
-    ceiling = kernel(best, data, constants, none) + HALF_CHI_SQUARE_95
+@compiled
+def profile_intervals(
+    learn: Compiled, observe: Compiled, data: Array, constants: Array, space: Array, p: Array
+) -> Array:
+    """Each parameter's 95% interval around the best, in `p`: where the likelihood ratio test passes after refitting."""
+    n, problem, best = len(space), _problem(data, constants, space, p), p[OWN:, 0].copy()
+    none, limits = np.empty((0, 0)), np.empty((n, 2))
+    _evaluate(learn, observe, problem)
+    ceiling = HALF_CHI_SQUARE_95 - problem.likelihoods[0, 0]
     for i in range(n):
         for side in range(2):
             inside, outside, stride = _bend(best, space), float(side), 0.08
@@ -235,10 +260,9 @@ def profile_intervals(kernel: Kernel, data: Array, constants: Array, space: Arra
                 x = inside.copy()
                 reach = min(max(inside[i] + stride * (2 * side - 1), 0.0), 1.0)
                 x[i] = reach if stride else (inside[i] + outside) / 2
-                if _descend(kernel, data, constants, space, x, i, none) <= ceiling:
+                if _descend(learn, observe, problem, x, i, none) <= ceiling:
                     inside, stride = x, stride * 1.5
                 else:
                     outside, stride = x[i], 0.0
-            _unbend(inside, space, parameters)
-            limits[i, side] = parameters[i]
+            limits[i, side] = _unbent(inside[i], space, i)
     return limits

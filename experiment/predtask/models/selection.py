@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import digamma, expit, gammainc, gammaincinv, gammaln, logsumexp, softmax, xlogy
 
-from predtask.models.search import Array
+from predtask.models.lanes import Array
 
 
 class Selection(NamedTuple):

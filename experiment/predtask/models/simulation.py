@@ -8,21 +8,27 @@ import numpy as np
 from predtask.design.base import PlannedTrial
 from predtask.design.protocol import Protocol
 from predtask.errors import Refusal, suggest
-from predtask.models.base import Family, Model, Range, Subject, Values, make_subject
+from predtask.models.base import Family, Model, Parameter, Range, Subject, Values, make_subject
 
 
-def parameter_ranges(model: Model, settings: Iterable[str] = ()) -> dict[str, Range]:
-    """The model's typical ranges, changed by settings such as `alpha=0.3` or `nu=0:1`."""
+def parameter_ranges(
+    model: Model, settings: Iterable[str] = (), habits: Mapping[str, Parameter] | None = None
+) -> dict[str, Range]:
+    """The model's typical ranges, changed by settings such as `alpha=0.3` or `nu=0:1`.
+
+    One of the `habits` is there only if it is set.
+    """
+    known = model.free | dict(habits or {})
     ranges = {name: parameter.typical for name, parameter in model.free.items()}
     for setting in settings:
         name, _, text = (piece.strip() for piece in setting.partition("="))
-        if name not in ranges:
-            raise Refusal(f"--set {setting}: `{model.name}` has no parameter `{name}`. {suggest(name, ranges)}")
+        if name not in known:
+            raise Refusal(f"--set {setting}: `{model.name}` has no parameter `{name}`. {suggest(name, known)}")
         try:
             low, high = (float(end.replace(",", ".")) for end in (text.split(":") if ":" in text else (text, text)))
         except ValueError:
             raise Refusal(f"--set {setting} can't be read. Write {name}=0.3, or {name}=0.2:0.8 for a range.") from None
-        bounds = model.free[name]
+        bounds = known[name]
         least = 0 if name in model.closed_form else bounds.low  # a participant without noise is fine to simulate
         if not (least <= low <= high <= bounds.high and math.isfinite(high - low)):
             raise Refusal(

@@ -14,8 +14,8 @@ from predtask.export.design_files import default_design
 from predtask.export.designs import protocol_sds, regressors, run_weights
 from predtask.export.events import Event
 from predtask.models.families import family_of
+from predtask.models.lanes import Array
 from predtask.models.learners import ADAPTIVE_PH
-from predtask.models.search import Array
 from predtask.models.simulation import answers, draw_values, parameter_ranges, typical_values
 from predtask.tasks.prediction import PREDICTION
 

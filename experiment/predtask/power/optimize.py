@@ -19,13 +19,15 @@ from predtask.models.learners import ADAPTIVE_PH
 from predtask.models.simulation import parameter_ranges
 from predtask.power.jitters import efficiencies, search_jitters
 from predtask.power.orders import search_orders
-from predtask.power.recovery import Population, SimulatedStudy, parameter_recovery
+from predtask.power.recovery import STUDY_SIZE, Population, SimulatedStudy, parameter_recovery
+from predtask.power.verdict import drawn_studies, pool_of, share_of_yes
 from predtask.register.people import people_so_far
 from predtask.register.slots import slot_holders
 from predtask.study import Study
 from predtask.tasks.prediction import PREDICTION
 
 UNSEEN = 1600
+SMALL_STUDY = 15
 
 
 def free_twins(slots: int, started: Collection[int]) -> list[int]:
@@ -66,12 +68,17 @@ def gains(protocol: Protocol, optimized: dict[int, OptimizedSchedule], seed: int
     population = Population(ADAPTIVE_PH, parameter_ranges(ADAPTIVE_PH))
 
     def measures(for_fits: list[Design], for_images: list[Design]) -> dict[str, float]:
-        fits = SimulatedStudy(PREDICTION, for_fits, seed).fits(
-            population, UNSEEN, [ADAPTIVE_PH], "Trying the schedules"
-        )
+        simulated = SimulatedStudy(PREDICTION, for_fits, seed)
+        fits = simulated.fits(population, UNSEEN, [ADAPTIVE_PH], "Trying the schedules")
+        pool, rng = pool_of(simulated, population, UNSEEN), np.random.default_rng(seed)
+        verdict = {
+            f"standard error of the verdict, with {STUDY_SIZE} people": drawn_studies(pool, STUDY_SIZE, rng)[1].mean(),
+            f"power of the verdict, with {SMALL_STUDY} people": share_of_yes(pool, SMALL_STUDY, rng),
+        }
         recovery = parameter_recovery(fits, [ADAPTIVE_PH]).set_index("parameter")
         errors = {f"RMSE of {name}": recovery.loc[name, "rmse"] for name in ADAPTIVE_PH.parameters}
-        return errors | {f"efficiency of {name}": x for name, x in efficiencies(for_images, UNSEEN // 16, seed).items()}
+        timing = {f"efficiency of {name}": x for name, x in efficiencies(for_images, UNSEEN // 16, seed).items()}
+        return verdict | errors | timing
 
     searched = [Design(protocol, slot, optimized) for slot, optimized in optimized.items()]
     unsearched = [_with_random_jitters(protocol, slot, optimized.orders) for slot, optimized in optimized.items()]

@@ -1,13 +1,15 @@
 """Simulate participants, fit them, and see what comes back."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from predtask.analysis.jobs import run_jobs
+from predtask.analysis.fitting import parameter_column
+from predtask.analysis.jobs import one_blas_thread, run_jobs
+from predtask.analysis.pooled import Pooled, pool_models
 from predtask.design.base import Design
 from predtask.errors import Refusal
 from predtask.files.sheets import read_sheet
@@ -20,6 +22,7 @@ from predtask.models.simulation import draw_values, parameter_ranges, planned_su
 from predtask.tasks.base import Task
 
 SLOTS = 24  # one round of the counterbalancing
+STUDY_SIZE = 27  # as in the paper
 
 
 @dataclass(frozen=True)
@@ -40,33 +43,57 @@ class Population:
         return ", ".join([f"{len(self.pilot)} pilot fits"] * bool(self.pilot) + stated)
 
 
-def populations(family: Family, settings: Sequence[str], pilot: Path | None) -> dict[str, Population]:
-    """One for each of the family's models. A setting holds for every model with that parameter."""
+def populations(
+    family: Family, models: Sequence[Model], settings: Sequence[str], pilot: Path | None
+) -> dict[str, Population]:
+    """One for each of the family's models, and for any further `models`. A setting holds for all with that parameter."""
+    every = list((family.models | {model.name: model for model in models}).values())
+    known = {model: model.free | family.habits_of(model) for model in every}
     named = {setting: setting.partition("=")[0].strip() for setting in settings}
     for setting, name in named.items():
-        if not any(name in model.free for model in family.models.values()):
-            parameter_ranges(family.model(family.default_model), [setting])  # refuses, naming the nearest
-    fitted = read_pilot(pilot, family) if pilot else {}
+        if not any(name in free for free in known.values()):
+            parameter_ranges(
+                family.model(family.default_model), [setting], family.habits
+            )  # refuses, naming the nearest
+    fitted = read_pilot(pilot, every) if pilot else {}
     found = {}
-    for model in family.models.values():
-        ranges = parameter_ranges(model, [setting for setting, name in named.items() if name in model.free])
+    for model in every:
+        own = [setting for setting, name in named.items() if name in known[model]]
+        ranges = parameter_ranges(model, own, family.habits_of(model))
         if model.name in fitted:
             ranges = {name: span for name, span in ranges.items() if name in named.values()}
         found[model.name] = Population(model, ranges, fitted.get(model.name, ()))
     return found
 
 
-def read_pilot(path: Path, family: Family) -> dict[str, list[Values]]:
+def pilot_scaling(pilot: Path | None) -> float | None:
+    """From the verdict beside a pilot's fits, if there is one."""
+    if pilot is None or not (path := (pilot if pilot.is_dir() else pilot.parent) / "verdict.tsv").is_file():
+        return None
+    sheet = read_sheet(path, ["n", "mean"], remedy="Give the folder as `fit` wrote it.")
+    means, counts = sheet.numbers("mean", required=True), sheet.numbers("n", 1, required=True)
+    return float(np.clip(np.average(means, weights=counts), -3, 3))
+
+
+def read_pilot(path: Path, models: Sequence[Model]) -> dict[str, list[Values]]:
     sheet = read_sheet(
         path / "fits.tsv" if path.is_dir() else path, ["model", "scope"], remedy="Give the fits.tsv of a fit."
     )
     fitted: dict[str, list[Values]] = {}
-    for model in family.models.values():
+    for model in models:
         keys = zip(sheet.columns["model"], sheet.columns["scope"], strict=True)
-        rows = [row for row, (name, scope) in enumerate(keys) if (name.lower(), scope.lower()) == (model.name, "all")]
+        rows = [
+            row
+            for row, (name, scope) in enumerate(keys)
+            if (name.lower(), scope.lower()) == (model.name.lower(), "all")
+        ]
         if not rows:
             continue
-        columns = {name: sheet.numbers(name) for name in model.free if name in sheet.columns}
+        columns = {
+            name: sheet.numbers(title)
+            for name in model.free
+            if (title := parameter_column(name).lower()) in sheet.columns
+        }
         for row in rows:
             for name, bounds in model.free.items():
                 if name not in columns or not bounds.low <= columns[name][row] <= bounds.high:
@@ -91,20 +118,78 @@ class SimulatedStudy:
         schedules = ([trial for run in self.task.schedule(design) for trial in run] for design in self.designs)
         self._planned = [planned_subject(self.family, self.designs[0].protocol, "", trials) for trials in schedules]
 
+    def person(self, population: Population, number: int) -> tuple[Subject, Values]:
+        rng = np.random.default_rng([self.seed, number, *population.model.name.encode()])
+        truth, planned = population.draw(rng), replace(self._planned[number % len(self._planned)], id=str(number + 1))
+        return self.family.simulate(population.model, truth, planned, rng), truth
+
     def fits(self, population: Population, people: int, models: Sequence[Model], label: str) -> pd.DataFrame:
         """A row for each simulated person and fitted model, with the truth beside the estimates."""
 
-        def one(person: int) -> list[Row]:
-            rng = np.random.default_rng([self.seed, person, *population.model.name.encode()])
-            truth = population.draw(rng)
-            planned = self._planned[person % len(self._planned)]
-            fitter = Fitter(self.family, self.family.simulate(population.model, truth, planned, rng))
-            known = {"person": person + 1, "true_model": population.model.name} | {
-                f"true_{name}": x for name, x in truth.items()
-            }
-            return [known | {"model": fit.model.name} | fit.criteria | fit.values for fit in map(fitter.fit, models)]
+        def one(number: int) -> list[Row]:
+            subject, truth = self.person(population, number)
+            known = {"person": number + 1, "true_model": population.model.name}
+            known |= {f"true_{name}": x for name, x in truth.items()}
+            return [
+                known
+                | {"model": fit.model.name}
+                | fit.criteria
+                | {name if name == "r2" else parameter_column(name): x for name, x in fit.values.items()}
+                for fit in map(Fitter(self.family, subject).fit, models)
+            ]
 
         return pd.DataFrame([row for rows in run_jobs(one, range(people), label) for row in rows])
+
+    def pooled(self, population: Population, people: int, models: Sequence[Model], fits: pd.DataFrame) -> Pooled:
+        """Of the first people in `fits`."""
+        own = fits[(fits["true_model"] == population.model.name) & (fits["person"] <= people)]
+        starts = {
+            model.name: [
+                {name: row[parameter_column(name)] for name in model.free}
+                for row in own[own["model"] == model.name].to_dict("records")
+            ]
+            for model in models
+        }
+        subjects = [self.person(population, number)[0] for number in range(people)]
+        return pool_models(self.family, subjects, models, starts, only_contenders=len(models) > 1)
+
+
+def pooled_recovery(
+    study: SimulatedStudy, chosen: Sequence[Population], people: int, fits: pd.DataFrame
+) -> pd.DataFrame:
+    """The hierarchical fit of each kind of people by their own model, with any habit that they were given."""
+
+    def one(population: Population) -> list[Row]:
+        model, rows = population.model, []
+        truths = fits[(fits["true_model"] == model.name) & (fits["model"] == model.name)]
+        for fit in study.pooled(population, people, [model], fits).converged:
+            for name, estimate, low, high in zip(fit.names, *(each.T for each in fit.people), strict=True):
+                if name in model.free or name in population.ranges:
+                    true = truths[f"true_{name}"].to_numpy()
+                    figures = {
+                        "pooled_r": correlation(true, estimate),
+                        "pooled_rmse": np.sqrt(np.mean((estimate - true) ** 2)),
+                        "coverage": np.mean((low <= true) & (true <= high)),
+                    }
+                    rows.append({"model": model.name, "parameter": name} | figures)
+        return rows
+
+    with one_blas_thread():
+        found = [row for rows in run_jobs(one, chosen, "Pooling each kind") for row in rows]
+    return pd.DataFrame(found, columns=["model", "parameter", "pooled_r", "pooled_rmse", "coverage"])
+
+
+def named_by_evidence(
+    study: SimulatedStudy, chosen: Sequence[Population], people: int, fits: pd.DataFrame
+) -> pd.DataFrame:
+    """What the report would name, in one study of each kind of people."""
+    rows, models = [], [population.model for population in chosen]
+    for population in chosen:
+        pooled = study.pooled(population, people, models, fits)
+        rival = next(fit for fit in pooled.ranked if fit.model is not population.model)
+        lead = pooled.fits[population.model.name].evidence - rival.evidence
+        rows.append((population.model.name, pooled.best.model.name if pooled.best else "none", rival.model.name, lead))
+    return pd.DataFrame(rows, columns=["true_model", "named", "nearest_rival", "lead"])
 
 
 def parameter_recovery(fits: pd.DataFrame, models: Sequence[Model]) -> pd.DataFrame:
@@ -112,7 +197,7 @@ def parameter_recovery(fits: pd.DataFrame, models: Sequence[Model]) -> pd.DataFr
     for model in models:
         own = fits[(fits["true_model"] == model.name) & (fits["model"] == model.name)]
         for name in model.free:
-            true, found = own[f"true_{name}"].to_numpy(), own[name].to_numpy()
+            true, found = own[f"true_{name}"].to_numpy(), own[parameter_column(name)].to_numpy()
             figures = {
                 "r": correlation(true, found),
                 "rmse": np.sqrt(np.mean((found - true) ** 2)),

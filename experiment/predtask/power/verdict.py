@@ -1,42 +1,72 @@
-"""How often the verdict on scaling says yes: for people who scale their errors, and for three kinds who don't."""
+"""How often the verdict on scaling says Yes: for people who scale their errors, and for several kinds who don't."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from predtask.analysis.paper import says_yes
-from predtask.models.learners import ADAPTIVE_PH, FLEXIBLE, PH
+from predtask.analysis.jobs import one_blas_thread, run_jobs
+from predtask.analysis.verdict import Scaling, half_width, measure_scaling
+from predtask.errors import Refusal
+from predtask.models.lanes import Array
+from predtask.models.learners import ADAPTIVE_PH, FLEXIBLE, PH, RUNNING_MEAN
 from predtask.power.recovery import Population, SimulatedStudy
 
 SIZES = (5, 10, 15, 20, 27, 40, 60, 100)
-STUDIES = 2000
-# Each is a Pearce-Hall learner; the last two fool `nu`.
-NON_SCALING = {
+STUDIES = 4000
+# A small study pays for fitting the wide learner, and for the jackknife's caution, as if it had this many people fewer.
+PEOPLE_SPENT = 2.5
+PEARCE_HALL = {
     "plain": {"c": 1, "anchor": 0},
     "larger_c": {"c": 2, "anchor": 0},
     "from_own_answer": {"c": 1, "anchor": 1},
 }
 
 
-def non_scaling(plain: Population) -> dict[str, Population]:
-    return {
-        f"false_positives_{kind}": Population(
-            FLEXIBLE, {**plain.ranges, "scaling": (0, 0), **{name: (x, x) for name, x in values.items()}}, plain.pilot
+def kinds(populations: Mapping[str, Population], pilot_scaling: float | None) -> dict[str, Population]:
+    """By the column of power.tsv."""
+    plain, flexible = populations[PH.name], populations[FLEXIBLE.name]
+    found = {"power": populations[ADAPTIVE_PH.name]}
+    if pilot_scaling is not None and flexible.pilot:
+        # The fitted `nu` and `scaling` soak up other misfit, so the size of the effect comes from the pilot's verdict.
+        found["power"] = replace(flexible, ranges={"scaling": (pilot_scaling, pilot_scaling), **flexible.ranges})
+    elif found["power"].pilot:
+        found["power"] = replace(found["power"], ranges={"nu": ADAPTIVE_PH.free["nu"].typical, **found["power"].ranges})
+    for kind, values in PEARCE_HALL.items():
+        ranges = {**plain.ranges, "scaling": (0, 0), **{name: (x, x) for name, x in values.items()}}
+        found[f"false_positives_{kind}"] = Population(FLEXIBLE, ranges, plain.pilot)
+    return found | {"false_positives_running_mean": populations[RUNNING_MEAN.name]}
+
+
+def pool_of(study: SimulatedStudy, population: Population, people: int) -> Scaling:
+    scaling = measure_scaling([study.person(population, number)[0] for number in range(people)])
+    if len(scaling.ids) < 2:
+        raise Refusal(
+            "The verdict needs a design with two SDs or more, and a --pool of several. Skip it with --pool 0."
         )
-        for kind, values in NON_SCALING.items()
-    }
+    return scaling
 
 
-def verdict_power(simulated_study: SimulatedStudy, populations: Mapping[str, Population], pool: int) -> pd.DataFrame:
-    """Studies of each size are drawn, with replacement, from a pool of fitted people of each kind."""
-    # A pilot's `nu` soaks up other misfit, so its flexible fits are the fairer guess at the next participants.
-    expected = populations[FLEXIBLE.name if populations[FLEXIBLE.name].pilot else ADAPTIVE_PH.name]
-    table: dict[str, object] = {"participants": SIZES}
-    for name, population in ({"power": expected} | non_scaling(populations[PH.name])).items():
-        scalings = simulated_study.fits(population, pool, [FLEXIBLE], name.replace("_", " ").capitalize())[
-            "scaling"
-        ].to_numpy()
-        rng = np.random.default_rng(simulated_study.seed)
-        table[name] = [np.mean([says_yes(study) for study in rng.choice(scalings, (STUDIES, size))]) for size in SIZES]
-    return pd.DataFrame(table)
+def drawn_studies(pool: Scaling, size: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The measure and its standard error, in studies drawn with replacement from the pool."""
+    chosen = rng.integers(len(pool.ids), size=(STUDIES, size))
+    weights = pool.information[chosen] / pool.information[chosen].sum(axis=1, keepdims=True)
+    away = (pool.own[chosen] - pool.mean) * np.sqrt(1 + PEOPLE_SPENT / size)
+    means = (weights * away).sum(axis=1, keepdims=True)
+    return pool.mean + means[:, 0], np.sqrt(((weights * (away - means)) ** 2).sum(axis=1) * size / (size - 1))
+
+
+def share_of_yes(pool: Scaling, size: int, rng: np.random.Generator) -> float:
+    means, errors = drawn_studies(pool, size, rng)
+    return float(np.mean(means > half_width(errors, size)))
+
+
+def verdict_power(study: SimulatedStudy, populations: Mapping[str, Population], pool: int) -> pd.DataFrame:
+    def column(population: Population) -> list[float]:
+        scaling, rng = pool_of(study, population, pool), np.random.default_rng(study.seed)
+        return [share_of_yes(scaling, size, rng) for size in SIZES]
+
+    with one_blas_thread():
+        columns = run_jobs(column, list(populations.values()), "Trying the verdict")
+    return pd.DataFrame({"participants": SIZES, **dict(zip(populations, columns, strict=True))})

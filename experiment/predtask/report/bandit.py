@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 
 from predtask.analysis.fitting import Results, SubjectFits
+from predtask.analysis.pooled import Estimate
+from predtask.analysis.predictive import of_choices
 from predtask.errors import count
 from predtask.models.choosers import ARMS, EXPLORED, MEANS
-from predtask.report import plots
+from predtask.report import plots, pooled
 from predtask.report.charts import COLORS, Panel, grid
 from predtask.report.methods import CHANGED, fitting, span, who
 from predtask.report.page import Block, Section, Table
@@ -16,11 +18,11 @@ from predtask.report.page import Block, Section, Table
 MODEL_NAMES = {
     "kalman": "a Kalman filter with softmax choice and arm biases (Pearson et al., 2011)",
     "reduced_kalman": "the same filter without outcome noise",
-    "bayes_greedy": "an epsilon-greedy chooser that filters with the task's true settings",
     "heuristic": "a rule that stays or switches by the last reward",
 }
 MOST_PANELS = 8
 ONE_ARM = 0.9
+MANY_LAPSES = 0.1
 
 
 def findings(results: Results) -> list[Block]:
@@ -36,7 +38,8 @@ def findings(results: Results) -> list[Block]:
 
 def sections(results: Results) -> list[Section]:
     blocks: list[Block] = [
-        "Some of these can't be recovered from 300 trials; `predtask recover --task bandit` says which."
+        "From each participant's own fit. One person's trials say little about some of these; "
+        "`predtask recover --task bandit` says which."
     ]
     rows = []
     for model in results.models:
@@ -56,7 +59,10 @@ def sections(results: Results) -> list[Section]:
                     )
                 )
                 rows.append({"model": model.name, "parameter": name, **quartiles})
-    return [Section("Parameters", [*blocks, Table("parameters", pd.DataFrame(rows))])]
+    return [
+        pooled.checks(results, of_choices),
+        Section("Parameters", [*blocks, Table("parameters", pd.DataFrame(rows))]),
+    ]
 
 
 def methods(results: Results) -> str:
@@ -72,13 +78,28 @@ def methods(results: Results) -> str:
             f"that decayed towards "
             f"{task.center:g} by a factor of {task.decay:g} a trial, with Gaussian noise of SD {task.drift_sd:g}.",
         ]
-    return " ".join([*sentences, fitting(results, MODEL_NAMES), *[CHANGED] * (len(results.selection.protocols) > 1)])
+    zeta, centre, drift, noise = results.selection.subjects[0].constants
+    whose = "the task's settings" if results.selection.protocols else "settings that we assumed"
+    greedy = (
+        f"an epsilon-greedy chooser that filters with {whose} (decay {1 - zeta:g} towards {centre:g}, drift SD "
+        f"{drift:g}, pay-off SD {noise:g})"
+    )
+    return " ".join(
+        [
+            *sentences,
+            fitting(results, MODEL_NAMES | {"bayes_greedy": greedy}),
+            *[CHANGED] * (len(results.selection.protocols) > 1),
+        ]
+    )
 
 
-def flags(each: SubjectFits) -> list[str]:
+def flags(each: SubjectFits, estimate: Estimate | None) -> list[str]:
     choices = each.subject["choice"][~np.isnan(each.subject["choice"])].astype(int)
     share = np.bincount(choices).max() / len(choices) if len(choices) else 0
-    return [f"{share:.0%} of choices on one arm"] if share > ONE_ARM else []
+    found = [f"{share:.0%} of choices on one arm"] if share > ONE_ARM else []
+    if estimate and (lapse := estimate.values.get("lapse", 0)) > MANY_LAPSES:
+        found.append(f"lapses (about {lapse:.0%} of choices seem random)")
+    return found
 
 
 def chart(each: SubjectFits, colors: dict[str, str]) -> tuple[str, str]:

@@ -7,7 +7,7 @@ import numpy as np
 from markupsafe import escape
 
 from predtask.errors import printable
-from predtask.models.search import Array
+from predtask.models.lanes import Array
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLORS = ("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#8c6d31", "#555555")

@@ -9,10 +9,11 @@ import pandas as pd
 from markupsafe import Markup
 
 from predtask.analysis.fitting import Results, SubjectFits
+from predtask.analysis.pooled import Estimate
 from predtask.errors import count
 from predtask.files.ledger import remember
 from predtask.files.outputs import report_files
-from predtask.report import bandit, plots, prediction
+from predtask.report import bandit, plots, pooled, prediction
 from predtask.report.charts import COLORS
 from predtask.report.page import Block, Card, Figure, Section, Table, file_label, html_table, write_page
 from predtask.report.quality import quality_section
@@ -27,7 +28,7 @@ class Chapter(Protocol):
     def findings(self, results: Results) -> list[Block]: ...
     def sections(self, results: Results) -> list[Section]: ...
     def methods(self, results: Results) -> str: ...
-    def flags(self, each: SubjectFits) -> list[str]: ...
+    def flags(self, each: SubjectFits, pooled: Estimate | None) -> list[str]: ...
     def chart(self, each: SubjectFits, colors: dict[str, str]) -> tuple[str, str]: ...
 
 
@@ -41,16 +42,18 @@ def write_report(results: Results, folder: Path) -> Path:
     cards = [_card(chapter, results, each, place, colors) for place, each in enumerate(results.subjects, start=1)]
     flags = pd.DataFrame([(card.label, flag) for card in cards for flag in card.flags], columns=["participant", "flag"])
     people: list[Block] = [
-        "Open a participant for their trials and parameters. Intervals are 95% profile-likelihood intervals; "
+        "Open a participant for their trials and their own fits. Intervals are 95% profile-likelihood intervals; "
         "one that reaches a bound is cut off there.",
         Table("intervals", results.intervals, shown=False),
         Table("flags", flags, shown=False),
     ]
     sections = [
         Section(
-            "Findings", [*chapter.findings(results), *_best_model(results.comparison), results.summary, *results.notes]
+            "Findings",
+            [*chapter.findings(results), *pooled.best_model(results.hierarchy), results.summary, *results.notes],
         ),
         Section("Model comparison", _comparison(results, colors)),
+        pooled.population(results),
         *chapter.sections(results),
         Section("Methods", [chapter.methods(results)]),
         Section("Participants", people, cards),
@@ -63,61 +66,44 @@ def write_report(results: Results, folder: Path) -> Path:
     return page
 
 
-def _best_model(comparison: pd.DataFrame) -> list[Block]:
-    whole = comparison[comparison["scope"] == "all"].set_index("model")
-    if len(whole) < 2:
-        return []
-    aic, bic, common = whole["aic"].idxmin(), whole["bic"].idxmin(), whole["frequency"].idxmax()
-    text = f"`{aic}` fits best by AIC" + (" and by BIC." if aic == bic else f", and `{bic}` by BIC.")
-    if whole["participants"].iloc[0] > 1:
-        text += (
-            f" `{common}` describes the largest share of people ({whole.loc[common, 'frequency']:.0%}); "
-            f"the probability "
-            f"that it is the commonest in the population is {whole.loc[common, 'protected_exceedance']:.2f}."
-        )
-    return [text]
-
-
 def _comparison(results: Results, colors: dict[str, str]) -> list[Block]:
     blocks: list[Block] = []
     table = results.comparison
-    whole = table[table["scope"] == "all"]
+    whole = table[table["scope"] == "all"].assign(behind=lambda rows: rows["evidence"].max() - rows["evidence"])
     measures = {
+        "behind": "log evidence below the best",
+        "held_out_error": "error on a left-out run",
         "delta_aic": "AIC above the best",
         "delta_bic": "BIC above the best",
-        "akaike_weight": "mean Akaike weight",
-        "held_out_error": "error on a left-out run",
-        "protected_exceedance": "protected exceedance",
     }
     measures = {name: title for name, title in measures.items() if whole[name].notna().any()}
     if len(whole) > 1:
-        with plots.figure(
-            blocks, "comparison", "Lower is better for AIC, BIC and the error.", len(measures), (2.4, 2.1)
-        ) as panels:
+        with plots.figure(blocks, "comparison", "Shorter is better.", len(measures), (2.7, 2.3)) as panels:
             for axes, (name, title) in zip(panels, measures.items(), strict=True):
                 axes.barh(np.arange(len(whole)), whole[name], color=[colors[model] for model in whole["model"]])
                 axes.set_yticks(np.arange(len(whole)), whole["model"] if axes is panels[0] else [])
                 axes.set(title=title, ylim=(len(whole) - 0.5, -0.5))
     caption = (
-        "Log-likelihoods, AIC and BIC are sums over the participants who have every model. The held-out error is the "
-        f"{results.selection.family.held_out_unit}, on each run in turn after fitting the others. "
-        f"Frequency and protected "
-        "exceedance come from random-effects Bayesian model selection, with -BIC/2 as the log evidence. "
-        "comparison.tsv has every scope and column."
+        "The evidence is the log probability of all answers under the hierarchical model, and the finding rests on it. "
+        "The other columns come from each person's own fit, as in the papers, summed over those who have every model. "
+        "BIC often prefers a model that is too simple. The held-out error is the "
+        f"{results.selection.family.held_out_unit}, on each run in turn after fitting the others."
     )
-    shown = whole.drop(columns=["scope", "delta_aic", "delta_bic", "exceedance"]).dropna(axis=1, how="all")
-    return [*blocks, Table(None, shown, caption)]
+    columns = ["model", "evidence", "participants", "k", "log_likelihood", "aic", "bic", "r2", "held_out_error"]
+    blocks.append(Table(None, whole[columns].dropna(axis=1, how="all"), caption))
+    if not results.convergence.empty:
+        caption = "Convergence of the hierarchical fits. `unsettled` counts the people on whom the chains disagree."
+        blocks.append(Table(None, results.convergence.replace({"converged": {True: "yes", False: "no"}}), caption))
+    return blocks
 
 
 def _card(chapter: Chapter, results: Results, each: SubjectFits, place: int, colors: dict[str, str]) -> Card:
-    subject = each.subject
+    subject, estimate = each.subject, results.hierarchy.estimates.get(each.subject.id)
     trials, missed = len(subject["trial"]), int(np.isnan(subject[results.selection.family.required[0]]).sum())
     flags = [f"many misses ({missed} of {trials})"] if missed > MANY_MISSES * trials else []
-    flags += [*results.selection.family.mismatches(subject), *chapter.flags(each)]
+    flags += [*results.selection.family.mismatches(subject), *chapter.flags(each, estimate)]
     if unfinished := results.selection.unfinished.get(subject.id):
         flags.append(unfinished)
-    if bound := [f"{row['model']} {row['parameter']}" for row in each.intervals if row["on_bound"]]:
-        flags.append(f"on a bound: {', '.join(bound)}")
     name = f"participant_{file_label(place, subject.id)}"
     blocks: list[Block | Markup] = [Figure(name, *chapter.chart(each, colors))]
     if each.best is None:
@@ -127,9 +113,7 @@ def _card(chapter: Chapter, results: Results, each: SubjectFits, place: int, col
         for model, fit in each.whole.items()
     ]
     blocks.append(html_table(["model", "log-likelihood", "AIC", "BIC", "parameters [95% interval]"], rows))
-    return Card(
-        subject.id, f"{count(trials, 'trial')}, {missed} missed; best by BIC: {each.best.model.name}", flags, blocks
-    )
+    return Card(subject.id, f"{count(trials, 'trial')}, {missed} missed", flags, blocks)
 
 
 def _estimates(each: SubjectFits, model: str) -> str:

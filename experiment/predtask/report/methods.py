@@ -4,9 +4,10 @@ from collections.abc import Iterable
 
 from predtask import __version__
 from predtask.analysis.fitting import Results
-from predtask.analysis.paper import FEWEST_FOR_VERDICT
+from predtask.analysis.verdict import ALLOWANCE
 from predtask.design.protocol import PotRuns, Protocol
 from predtask.errors import count
+from predtask.models.pooling.fit import LEAST_SIZE, WORST_R_HAT
 from predtask.scenes.appearance import money
 
 CHANGED = "[The protocol changed during this study. This describes the first participant's; edit it.]"
@@ -19,6 +20,15 @@ MODEL_NAMES = {
         "a flexible Pearce-Hall model with a free error coefficient, "
         "anchoring on the last answer and a scaling exponent"
     ),
+    "running_mean": "the running mean of the rewards",
+    "bayes_variance": "a Bayesian learner that infers each distribution's variance",
+    "nassar": "a reduced Bayesian model of change points (Nassar et al., 2010)",
+}
+HABIT_NAMES = {
+    "lapse": "lapses",
+    "repeat": "repeated answers",
+    "noise_growth": "noise that changes with the SD",
+    "forgetting": "forgetting between blocks",
 }
 
 
@@ -43,12 +53,28 @@ def who(results: Results) -> str:
 
 def fitting(results: Results, names: dict[str, str]) -> str:
     fitted = [model.name for model in results.models if (results.fits["model"] == model.name).any()]
-    compared = " Models were compared by AIC, BIC, Akaike weights and random-effects Bayesian model selection on BIC"
-    left_out = ", and by their error on a left-out run" if results.fits["held_out_error"].notna().any() else ""
-    return (
-        f"With predtask {__version__}, we fitted to each participant, by maximum likelihood from several starts: "
-        f"{'; '.join(names.get(name, name) for name in fitted)}.{f'{compared}{left_out}.' if len(fitted) > 1 else ''}"
-    )
+    listed = "; ".join(names.get(name, f"our own model {name}") for name in fitted)
+    sentences = [f"With predtask {__version__}, we fitted to each participant, by maximum likelihood: {listed}."]
+    hierarchy = results.hierarchy
+    if fits := hierarchy.fits.values():
+        habits = [
+            words
+            for name, words in HABIT_NAMES.items()
+            if any(name in set(fit.names) - set(fit.model.free) for fit in fits)
+        ]
+        sentences.append(
+            f"We also fitted {'each' if len(fits) > 1 else 'it'} hierarchically, with a logit-normal population for every "
+            f"parameter{f', allowing for {series(habits)}' if habits else ''}. Sixteen Markov chains ran until the "
+            f"population's parameters had an effective sample size of {LEAST_SIZE} and an R-hat of at most {WORST_R_HAT}."
+        )
+        if failed := [fit.model.name for fit in fits if not fit.converged]:
+            sentences.append(f"For {series(failed)} they did not converge, and we report no estimates.")
+        if len(fits) > 1:
+            sentences.append(
+                "Models were compared by their marginal likelihood (importance sampling over participants, and a Laplace "
+                "approximation over the population); a Bayes factor under 3 was taken as undecided."
+            )
+    return " ".join(sentences)
 
 
 def prediction_methods(results: Results) -> str:
@@ -68,12 +94,15 @@ def prediction_methods(results: Results) -> str:
         )
     sentences += [
         fitting(results, MODEL_NAMES),
-        "Each model started at the first prediction for a distribution, "
-        "and scored the later ones with a Gaussian likelihood.",
+        "Each model started at the first prediction for a distribution, and the later ones were scored; the "
+        "maximum-likelihood fits had Gaussian noise.",
     ]
-    if (results.fits["model"] == "flexible").sum() >= FEWEST_FOR_VERDICT:
+    if (verdict := results.scaling.verdict).scales is not None:
         sentences.append(
-            "Scaling of prediction errors was tested by a one-sided t test of the flexible model's exponent."
+            f"Scaling of prediction errors was tested in {verdict.n} participants by a mixed model, as the exponent of log "
+            "SD that divides the error. The model also held a wide range of learning rules that ignore the SD; repeated "
+            "answers were left out and lapses down-weighted. The 95% interval came from a jackknife over participants, "
+            f"widened by {ALLOWANCE} on each side for remaining bias."
         )
     if len(selection.protocols) > 1:
         sentences.append(CHANGED)

@@ -71,6 +71,10 @@ def number(value: Any, column: str = "") -> str:
     return f"{value:.{1 if abs(value) >= 100 else 2 if abs(value) >= 10 else 3}f}"
 
 
+def stated_p(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+
+
 def html_table(columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> Markup:
     def cell(tag: str, text: str, value: Any) -> str:
         return f"<{tag}{' class=text' if isinstance(value, str) else ''}>{escape(text)}</{tag}>"

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 
-from predtask.models.search import Array
+from predtask.models.lanes import Array
 from predtask.report.charts import COLORS
 from predtask.report.page import Block, Figure
 

@@ -5,55 +5,74 @@ import pandas as pd
 
 from predtask.analysis import paper
 from predtask.analysis.fitting import Results, SubjectFits
+from predtask.analysis.flags import prediction_flags
+from predtask.analysis.pooled import Estimate
+from predtask.analysis.predictive import of_predictions
+from predtask.analysis.verdict import FEWEST_PEOPLE
 from predtask.errors import count
-from predtask.models.learners import MEAN
-from predtask.report import plots
+from predtask.models.learners import MEAN, SPREAD
+from predtask.models.prediction import PredictionFamily
+from predtask.report import plots, pooled
 from predtask.report.charts import COLORS, Panel, grid
 from predtask.report.methods import prediction_methods
-from predtask.report.page import Block, Highlight, Section, Table, number
+from predtask.report.page import Block, Highlight, Section, Table, stated_p
 
 MOST_PANELS = 24
 methods = prediction_methods
 
 
 def findings(results: Results) -> list[Block]:
-    fits = results.fits
-    scalings = fits.loc[fits["model"] == "flexible", "scaling"].to_numpy() if "scaling" in fits else np.empty(0)
-    question = "Do people scale their prediction errors?"
-    if not len(scalings):
-        return [Highlight(f"{question} No verdict.", "It needs the `flexible` model, and two SDs or more.")]
-    test = paper.t_test(scalings)
-    if test.n < paper.FEWEST_FOR_VERDICT:
-        text = (
-            f"It needs {paper.FEWEST_FOR_VERDICT} participants or more. Here `scaling` is {test.mean:.2f}, "
-            f"from {test.n}."
-        )
+    found, question = results.scaling.verdict, "Do people scale their prediction errors?"
+    if not found.n:
+        return [Highlight(f"{question} No verdict.", "It needs predictions at two SDs or more.")]
+    if found.scales is None:
+        text = f"It needs {FEWEST_PEOPLE} participants or more, and has {found.n}."
         return [Highlight(f"{question} Too few participants to say.", text)]
-    yes = paper.says_yes(scalings)
     meaning = (
-        "The more the rewards varied, the less an error of a given size moved these participants' predictions."
-        if yes
+        "Where the SD was larger, these participants learnt less from an error than the rewards that they had seen "
+        "can explain, under any of a wide range of rules that ignore the SD."
+        if found.scales
         else "That doesn't show that they don't: the interval says how much scaling the data leave room for."
     )
-    p = number(test.p_above, "p")
     text = (
-        f"{meaning} The `flexible` model's `scaling` is {test.mean:.2f} on average (95% interval {test.low:.2f} to "
-        f"{test.high:.2f}; t({test.n - 1}) = {test.t:.2f}, "
-        f"one-sided p {p.replace('<', '< ') if '<' in p else f'= {p}'}). "
-        "At 0 errors are not scaled; at 1 they are divided in proportion to the logarithm of the SD."
+        f"{meaning} Their `scaling` is {found.mean:.2f} (95% interval {found.low:.2f} to {found.high:.2f}; "
+        f"t({found.n - 1}) = {found.t:.2f}, one-sided {stated_p(found.p_above)}). The answer is Yes when that interval "
+        "lies above 0. At 1, errors are divided in proportion to the logarithm of the SD."
     )
-    numbers = pd.DataFrame([test._asdict() | {"scales": yes}])
-    return [
-        Highlight(f"{question} {'Yes.' if yes else 'No evidence that they do.'}", text),
-        Table("verdict", numbers, shown=False),
-    ]
+    return [Highlight(f"{question} {'Yes.' if found.scales else 'No evidence that they do.'}", text)]
 
 
 def sections(results: Results) -> list[Section]:
     return [
+        pooled.checks(results, of_predictions),
+        Section("Performance", _performance(results)),
         Section("Parameters by SD", _by_sd(results.fits) + _variance_explained(results.fits)),
         Section("Without a model", _model_free(results) + _carry_over(results)),
     ]
+
+
+def _performance(results: Results) -> list[Block]:
+    blocks: list[Block] = []
+    table = paper.performance(results.selection.subjects, results.scaling)
+    if table["error"].isna().all():
+        return [
+            "Performance is the distance from a pot's EV, and these trials have no `ev`.",
+            Table("performance", table, shown=False),
+        ]
+    relation = paper.adaptation_against_performance(table)
+    caption = "A dot is a participant. Performance is the mean distance of the predictions from the pot's EV."
+    if relation:
+        caption += (
+            f" Against each person's own `scaling`, Spearman's r is {relation[0]:.2f} ({stated_p(relation[1])}). One "
+            f"person's `scaling` has a standard error of about {table['scaling_se'].median():.1f}, which weakens any relation."
+        )
+    with plots.figure(blocks, "performance", caption, 2 if relation else 1, (3.6, 2.8)) as panels:
+        plots.boxes(panels[0], [table["error"].dropna().to_numpy()], ["all pots"])
+        panels[0].set(ylabel="|prediction - EV|")
+        for axes in panels[1:]:
+            plots.scatter(axes, table["scaling"].to_numpy(), table["error"].to_numpy())
+            axes.set(xlabel="scaling", ylabel="|prediction - EV|")
+    return [*blocks, Table("performance", table, shown=False)]
 
 
 def _by_sd(fits: pd.DataFrame) -> list[Block]:
@@ -71,8 +90,8 @@ def _by_sd(fits: pd.DataFrame) -> list[Block]:
     if not by_sd and not across:
         return blocks
     caption = (
-        "After the paper's Figure S2, with a dot for each participant. `nu` above 0 is no proof of scaling, "
-        "since it also soaks up other misfit; the verdict rests on `scaling`."
+        "After the paper's Figure S2, from each participant's own fits. None of this shows scaling, so it has no tests: "
+        "people who never read the SD also give an `alpha` that falls with it, and a `nu` and `scaling` above 0."
     )
     with plots.figure(blocks, "figure_s2", caption, len(by_sd) + len(across), (2.3, 2.8), across=6) as panels:
         for axes, (title, wide) in zip(panels, by_sd.items(), strict=False):
@@ -81,8 +100,7 @@ def _by_sd(fits: pd.DataFrame) -> list[Block]:
         for axes, (title, values) in zip(panels[len(by_sd) :], across.items(), strict=True):
             plots.boxes(axes, [values], ["all"])
             axes.set(title=title, xlabel="SD")
-    caption = "Paired t tests, two-sided; `p holm` corrects for a parameter's several tests."
-    return [*blocks, Table("paired_tests", paper.paired_tests(fits), caption)]
+    return blocks
 
 
 def _variance_explained(fits: pd.DataFrame) -> list[Block]:
@@ -115,7 +133,8 @@ def _model_free(results: Results) -> list[Block]:
         return blocks
     caption = (
         "By stretch of a pot's trials, with standard errors over participants. The rate is cov(reward, update) / "
-        "cov(reward, error) within a series, which response noise doesn't bias."
+        "cov(reward, error) within a series, which response noise doesn't bias. It can rise or fall with the SD whether or "
+        "not people scale their errors."
     )
     with plots.figure(blocks, "model_free", caption, len(measures), (3.8, 2.8)) as panels:
         for axes, (name, title) in zip(panels, measures.items(), strict=True):
@@ -146,13 +165,22 @@ def _carry_over(results: Results) -> list[Block]:
             rows = edges[edges["runs"] == runs]
             plots.scatter(axes, rows["last"].to_numpy(), rows["first"].to_numpy())
             axes.set(title=f"Runs {runs}", xlabel="last predictions", ylabel="next run's first")
-    return [*blocks, Table("carry_over", table, "Pearson's r, with its one-sided p.")]
+    return [
+        *blocks,
+        Table("carry_over", table, "Pearson's r, with its one-sided p; `p holm` corrects for the several tests."),
+    ]
 
 
-def flags(each: SubjectFits) -> list[str]:
-    best = each.best
-    r = paper.follows_start(each.subject, best.latents[:, MEAN]) if best else None
-    return [] if r is None else [f"answers follow the marker's start (r = {r:.2f})"]
+def flags(each: SubjectFits, estimate: Estimate | None) -> list[str]:
+    subject, family = each.subject, PredictionFamily()
+    if estimate and "lapse" in estimate.values:
+        return prediction_flags(subject, *family.expected(*estimate, subject, family.habit_matrix(subject)))
+    if not each.best:
+        return []
+    # Lapses have swollen this fit's noise, so the median stands in for it.
+    beliefs, scored = each.best.latents[:, MEAN], family.scored(subject)
+    usual = 1.7 * np.median(np.abs(subject["prediction"] - beliefs)[scored])
+    return prediction_flags(subject, beliefs, np.minimum(each.best.latents[:, SPREAD], max(usual, 1)))
 
 
 def chart(each: SubjectFits, colors: dict[str, str]) -> tuple[str, str]:

@@ -15,7 +15,7 @@ from predtask.export.designs import design_events, regressors
 from predtask.export.events import Clock, protocol_tr, volumes_seen
 from predtask.files.tsv import Row
 from predtask.journal.reading import Journal
-from predtask.models.search import Array
+from predtask.models.lanes import Array
 from predtask.report.charts import COLORS, Panel, grid
 from predtask.report.page import Block, Card, Figure, Section, Table, data_url, file_label
 from predtask.scan import quality

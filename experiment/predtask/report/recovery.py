@@ -1,13 +1,21 @@
 """The report of `recover`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from predtask.models.learners import FLEXIBLE
-from predtask.power.recovery import Population, SimulatedStudy, confusion, parameter_recovery
+from predtask.analysis.fitting import parameter_column
+from predtask.power.recovery import (
+    STUDY_SIZE,
+    Population,
+    SimulatedStudy,
+    confusion,
+    named_by_evidence,
+    parameter_recovery,
+    pooled_recovery,
+)
 from predtask.power.verdict import verdict_power
 from predtask.report import plots
 from predtask.report.charts import COLORS
@@ -18,26 +26,32 @@ RECOVERABLE = 0.7
 
 def write_recovery(
     simulated_study: SimulatedStudy,
-    everyone: Mapping[str, Population],
-    names: Sequence[str],
+    chosen: Mapping[str, Population],
+    for_power: Mapping[str, Population],
     people: int,
     pool: int,
     folder: Path,
 ) -> Path:
-    chosen = {name: everyone[name] for name in names}
-    models = [population.model for population in chosen.values()]
-    fits = pd.concat(
-        [simulated_study.fits(population, people, models, f"Simulating {name}") for name, population in chosen.items()]
-    )
-    # The verdict exists wherever its model does.
-    power = _power(verdict_power(simulated_study, everyone, pool), pool) if pool and FLEXIBLE.name in everyone else []
+    """`for_power` has a population for each column of power.tsv."""
+    kinds, size = list(chosen.values()), min(people, STUDY_SIZE)
+    models = [population.model for population in kinds]
+    fits = pd.concat([simulated_study.fits(each, people, models, f"Simulating {each.model.name}") for each in kinds])
+    pooled = pooled_recovery(simulated_study, kinds, people, fits)
+    power = _power(verdict_power(simulated_study, for_power, pool), for_power["power"], pool) if for_power else []
+    naming: list[Block] = []
+    if len(chosen) > 1:
+        caption = (
+            f"What the report names in one simulated study of {size} of each kind. `lead` is the true model's log "
+            "evidence less its nearest rival's; it needs 1.1 to be named."
+        )
+        naming = [Table("named", named_by_evidence(simulated_study, kinds, size, fits), caption), *_confusion(fits)]
     sources = pd.DataFrame(
         [{"model": name, "drawn_from": population.describe()} for name, population in chosen.items()]
     )
     sections = [
         Section("Power", power),
-        Section("Parameter recovery", _parameters(chosen, fits)),
-        Section("Model recovery", _confusion(fits) if len(chosen) > 1 else []),
+        Section("Parameter recovery", _parameters(chosen, fits, pooled)),
+        Section("Model recovery", naming),
         Section(
             "What was simulated",
             [Table("populations", sources, "Ranges are uniform."), Table("simulated_fits", fits, shown=False)],
@@ -49,16 +63,29 @@ def write_recovery(
     return write_page(folder, f"The {simulated_study.task.name} task: what its design can recover", subtitle, sections)
 
 
-def _parameters(chosen: Mapping[str, Population], fits: pd.DataFrame) -> list[Block]:
+def _parameters(chosen: Mapping[str, Population], fits: pd.DataFrame, pooled: pd.DataFrame) -> list[Block]:
     table = parameter_recovery(fits, [population.model for population in chosen.values()])
-    weak = [f"`{row.parameter}` of `{row.model}`" for row in table.itertuples() if row.r < RECOVERABLE]
+    table = table.merge(pooled, how="outer").set_index(["model", "parameter"])
+    order = [(model, name) for model, each in chosen.items() for name in {**each.model.free, **each.ranges}]
+    table = table.loc[[key for key in order if key in table.index]].reset_index()
+    weak = [
+        f"`{row.parameter}` of `{row.model}`"
+        for row in table.itertuples()
+        if np.fmax(row.r, row.pooled_r) < RECOVERABLE
+    ]
     blocks: list[Block] = [f"Poorly recovered (r below {RECOVERABLE}): {', '.join(weak) or 'none'}."]
-    blocks.append(Table("recovery", table, "True against fitted values. A parameter that was held constant has no r."))
+    caption = (
+        "True against fitted values: first from each person's own fit, as in the pictures, then from the hierarchical "
+        "fit, with the share of its 95% intervals that cover the truth. A parameter that was held constant has no r."
+    )
+    blocks.append(Table("recovery", table, caption))
     for model, rows in table.dropna(subset="r").groupby("model", sort=False):
         own = fits[(fits["true_model"] == model) & (fits["model"] == model)]
         with plots.figure(blocks, f"recovery_{model}", f"`{model}`.", len(rows), (2.1, 2.1)) as panels:
             for axes, row in zip(panels, rows.itertuples(), strict=True):
-                plots.scatter(axes, own[f"true_{row.parameter}"].to_numpy(), own[row.parameter].to_numpy())
+                plots.scatter(
+                    axes, own[f"true_{row.parameter}"].to_numpy(), own[parameter_column(row.parameter)].to_numpy()
+                )
                 plots.diagonal(axes)
                 axes.set(title=f"{row.parameter}, r = {row.r:.2f}", xlabel="true", ylabel="fitted")
     return blocks
@@ -69,7 +96,7 @@ def _confusion(fits: pd.DataFrame) -> list[Block]:
     table = confusion(fits)
     names = list(table.columns[2:])
     with plots.figure(
-        blocks, "confusion", "The share of simulated people whom each model fits best.", 2, (4.4, 3.6)
+        blocks, "confusion", "The share of simulated people whose own fit each model wins.", 2, (5.2, 4)
     ) as panels:
         for axes, (criterion, rows) in zip(panels, table.groupby("criterion"), strict=True):
             shares = rows[names].to_numpy()
@@ -89,7 +116,7 @@ def _confusion(fits: pd.DataFrame) -> list[Block]:
     return [*blocks, Table("confusion", table, shown=False)]
 
 
-def _power(table: pd.DataFrame, pool: int) -> list[Block]:
+def _power(table: pd.DataFrame, expected: Population, pool: int) -> list[Block]:
     enough = table.loc[table["power"] >= 0.8, "participants"]
     blocks: list[Block] = [
         f"The verdict on scaling reaches 80% power with {number(enough.iloc[0])} participants."
@@ -102,9 +129,9 @@ def _power(table: pd.DataFrame, pool: int) -> list[Block]:
         axes.set(xlabel="participants", ylabel="share of studies", ylim=(0, 1.02))
         axes.legend(frameon=False, loc="center right")
     caption = (
-        "False positives come from Pearce-Hall learners who don't scale: plain ones, "
-        "those with twice the `C`, and those who "
-        f"update from their own answer. Studies are drawn from one pool of {pool} people of each kind, "
+        f"Power is for `{expected.model.name}` learners ({expected.describe()}). False positives come from Pearce-Hall "
+        "learners who don't scale (plain, with twice the `C`, and updating from their own answer), and from those who "
+        f"keep a running mean. Studies are drawn from one pool of {pool} people of each kind, "
         f"so a column's rates "
         "share that pool's luck, the more so the larger the study."
     )

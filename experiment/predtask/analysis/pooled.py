@@ -1,0 +1,146 @@
+"""Every model fitted hierarchically to the whole group, as tables; and which of them the evidence names."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import pandas as pd
+
+from predtask.analysis.jobs import one_blas_thread, run_jobs
+from predtask.errors import Refusal, listed, suggest
+from predtask.models.base import Family, Model, Subject, Values
+from predtask.models.pooling.fit import LEAST_SIZE, MOST_SWEEPS, ROUND, WORST_R_HAT, PooledFit, free_parameters, pool
+from predtask.models.pooling.group import Trials
+
+POOLED_COLUMNS = ["participant", "model", "parameter", "estimate", "low", "high"]
+POPULATION_COLUMNS = ["model", "parameter", "mean", "low", "high", "sd"]
+CONVERGENCE_COLUMNS = ["model", "converged", "effective_size", "r_hat", "unsettled", "sweeps"]
+CLEAR_LEAD = math.log(3)  # in log evidence
+FAR_BEHIND = 20  # no want of convergence hides that much
+Starts = Mapping[str, Sequence[Values]]  # by model: each person's own fit, or nothing where there is none
+
+
+def chosen_habits(family: Family, names: Sequence[str] | None) -> list[str] | None:
+    """None stands for all."""
+    if names is None:
+        return None
+    wanted = [name for name in map(str.lower, names) if name != "none"]
+    for name in (name for name in wanted if name not in family.habits):
+        raise Refusal(f"--habits: this task has no habit `{name}`. {suggest(name, [*family.habits, 'none'])}")
+    return wanted
+
+
+class Estimate(NamedTuple):
+    model: Model
+    values: Values
+
+
+@dataclass(frozen=True)
+class Pooled:
+    subjects: Sequence[Subject]
+    fits: dict[str, PooledFit]  # by model
+
+    @cached_property
+    def ranked(self) -> list[PooledFit]:
+        return sorted(self.fits.values(), key=lambda fit: -fit.evidence)
+
+    @property
+    def in_doubt(self) -> list[PooledFit]:
+        """Those that haven't converged, and might yet lead."""
+        return [fit for fit in self.ranked if not fit.converged and self.ranked[0].evidence - fit.evidence < FAR_BEHIND]
+
+    @property
+    def leaders(self) -> list[PooledFit]:
+        """Those that the evidence can't tell from the first."""
+        return [fit for fit in self.ranked if self.ranked[0].evidence - fit.evidence < CLEAR_LEAD]
+
+    @property
+    def best(self) -> PooledFit | None:
+        return self.ranked[0] if len(self.fits) > 1 and len(self.leaders) == 1 and not self.in_doubt else None
+
+    @property
+    def converged(self) -> list[PooledFit]:
+        return [fit for fit in self.fits.values() if fit.converged]
+
+    @property
+    def leading(self) -> PooledFit | None:
+        """The converged one with the most evidence, clear lead or not."""
+        return next((fit for fit in self.ranked if fit.converged), None)
+
+    @cached_property
+    def estimates(self) -> dict[str, Estimate]:
+        """Under the leading model, by participant."""
+        fit = self.leading
+        return {each.id: Estimate(fit.model, fit.values(n)) for n, each in enumerate(self.subjects)} if fit else {}
+
+    @property
+    def notes(self) -> list[str]:
+        return [
+            f"The hierarchical fit of `{name}` hasn't converged ({self._trouble(fit)}), so it gives no estimates. "
+            "That is common for a model that suits the data badly."
+            for name, fit in self.fits.items()
+            if not fit.converged
+        ]
+
+    def _trouble(self, fit: PooledFit) -> str:
+        if fit.size < LEAST_SIZE or fit.r_hat > WORST_R_HAT:
+            return f"effective sample size {fit.size:.0f}, R-hat {fit.r_hat:.2f}"
+        return f"its chains disagree on {listed([self.subjects[person].id for person in fit.unsettled])}"
+
+    @property
+    def people(self) -> pd.DataFrame:
+        rows = [
+            (subject.id, fit.model.name, *row)
+            for person, subject in enumerate(self.subjects)
+            for fit in self.converged
+            for row in zip(fit.names, *(each[person].tolist() for each in fit.people), strict=True)
+        ]
+        return pd.DataFrame(rows, columns=POOLED_COLUMNS)
+
+    @property
+    def population(self) -> pd.DataFrame:
+        rows = [
+            (fit.model.name, *row) for fit in self.converged for row in zip(fit.names, *fit.mean, fit.sd, strict=True)
+        ]
+        return pd.DataFrame(rows, columns=POPULATION_COLUMNS)
+
+    @property
+    def convergence(self) -> pd.DataFrame:
+        rows = [
+            (name, fit.converged, round(fit.size), fit.r_hat, len(fit.unsettled), fit.sweeps)
+            for name, fit in self.fits.items()
+        ]
+        return pd.DataFrame(rows, columns=CONVERGENCE_COLUMNS)
+
+
+def pool_models(
+    family: Family,
+    subjects: Sequence[Subject],
+    models: Sequence[Model],
+    starts: Starts,
+    habits: Sequence[str] | None = None,
+    *,
+    only_contenders: bool = False,
+) -> Pooled:
+    """Every model gets all of the `subjects`, so that their evidences compare.
+
+    With `only_contenders`, a model that a short fit shows to be far behind is left unconverged.
+    """
+    if not models:
+        return Pooled(subjects, {})
+    trials = Trials.of(subjects, [family.habit_matrix(each) for each in subjects])
+
+    def fitted(chosen: Sequence[Model], most_sweeps: int) -> dict[str, PooledFit]:
+        def one(model: Model) -> PooledFit:
+            free = free_parameters(family, model, subjects, habits)
+            return pool(family, model, trials, free, starts[model.name], most_sweeps=most_sweeps)
+
+        with one_blas_thread():
+            return {fit.model.name: fit for fit in run_jobs(one, chosen, "Pooling")}
+
+    if not only_contenders:
+        return Pooled(subjects, fitted(models, MOST_SWEEPS))
+    short = Pooled(subjects, fitted(models, ROUND))
+    return Pooled(subjects, short.fits | fitted([fit.model for fit in short.in_doubt], MOST_SWEEPS))

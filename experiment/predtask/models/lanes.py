@@ -1,0 +1,198 @@
+"""Eight numbers that compiled code treats as one, so that a formula runs on the processor's vector instructions.
+
+A learner's trials depend on one another, but eight sets of parameters don't. `Lanes` take the usual arithmetic with
+each other and with plain numbers. A comparison gives 1 or 0 in each lane, for `where`. In memory they are the last
+axis of a contiguous array.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Lanes = Any  # they exist only in compiled code
+LANES = 8
+compiled = njit(cache=True, nogil=True, error_model="numpy")
+inlined = njit(error_model="numpy", forceinline=True)
+
+_DOUBLES, _INTEGERS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(64), LANES)
+_FRACTION_BITS, _EXPONENT_BIAS = 52, 1023
+LN2 = math.log(2)
+
+
+class _LanesType(types.Type):
+    pass
+
+
+_LANES = _LanesType("Lanes")
+
+
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _DOUBLES)
+
+
+def _vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    if kind == _LANES:
+        return value
+    number = context.cast(builder, value, kind, types.float64)
+    first = builder.insert_element(_DOUBLES(None), number, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+def _instruction(build: Callable[..., Any], count: int) -> Any:
+    """A compiled function of `count` Lanes or numbers. `build` gets LLVM's builder and each as a vector."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return build(builder, *(_vector(context, builder, *pair) for pair in zip(values, signature.args, strict=True)))
+
+    # numba reads the count of arguments from the function's own signature.
+    return intrinsic(
+        [
+            lambda _, a: (_LANES(a), generate),
+            lambda _, a, b: (_LANES(a, b), generate),
+            lambda _, a, b, c: (_LANES(a, b, c), generate),
+        ][count - 1]
+    )
+
+
+def _define(build: Callable[..., Any], *operators: Any) -> None:
+    instruction = _instruction(build, 2)
+    for each in operators:
+        overload(each)(lambda a, b: (lambda a, b: instruction(a, b)) if _LANES in (a, b) else None)
+
+
+def _comparison(sign: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(sign, a, b), _DOUBLES)
+
+
+def _call(name: str) -> Callable[..., Any]:
+    def build(builder: Any, x: Any) -> Any:
+        full = f"llvm.{name}.v{LANES}f64"
+        known = builder.module.globals.get(full)
+        return builder.call(known or ir.Function(builder.module, ir.FunctionType(_DOUBLES, [_DOUBLES]), full), [x])
+
+    return build
+
+
+def _power_of_two(builder: Any, whole: Any) -> Any:
+    # Adding 2**52 leaves a whole number in the lowest bits.
+    bits = builder.bitcast(builder.fadd(whole, _DOUBLES(2.0**_FRACTION_BITS + _EXPONENT_BIAS)), _INTEGERS)
+    return builder.bitcast(builder.shl(bits, _INTEGERS(_FRACTION_BITS)), _DOUBLES)
+
+
+def _exponent(builder: Any, x: Any) -> Any:
+    bits = builder.lshr(builder.bitcast(x, _INTEGERS), _INTEGERS(_FRACTION_BITS))
+    lifted = builder.bitcast(builder.or_(bits, builder.bitcast(_DOUBLES(2.0**_FRACTION_BITS), _INTEGERS)), _DOUBLES)
+    return builder.fsub(lifted, _DOUBLES(2.0**_FRACTION_BITS + _EXPONENT_BIAS))
+
+
+_FUSED = ("contract",)  # a product and a sum may be one instruction
+_define(lambda builder, a, b: builder.fadd(a, b, flags=_FUSED), operator.add, operator.iadd)
+_define(lambda builder, a, b: builder.fsub(a, b, flags=_FUSED), operator.sub, operator.isub)
+_define(lambda builder, a, b: builder.fmul(a, b, flags=_FUSED), operator.mul, operator.imul)
+_define(lambda builder, a, b: builder.fdiv(a, b), operator.truediv, operator.itruediv)
+_define(_comparison("<"), operator.lt)
+_define(_comparison(">"), operator.gt)
+
+filled = _instruction(lambda _, x: x, 1)
+where = _instruction(
+    lambda builder, test, a, b: builder.select(builder.fcmp_ordered("!=", test, _DOUBLES(0.0)), a, b), 3
+)
+lesser = _instruction(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), b, a), 2)  # keeps a's NaN
+greater = _instruction(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), b, a), 2)
+absolute, sqrt, rounded = (_instruction(_call(name), 1) for name in ("fabs", "sqrt", "rint"))
+power_of_two, exponent = _instruction(_power_of_two, 1), _instruction(_exponent, 1)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    kind, index_kind = signature.args[:2]
+    array = context.make_array(kind)(context, builder, values[0])
+    if isinstance(index_kind, types.BaseTuple):
+        indices = [(builder.extract_value(values[1], place), each) for place, each in enumerate(index_kind)]
+    else:
+        indices = [(values[1], index_kind)]
+    assert kind.layout == "C" and kind.dtype == types.float64 and len(indices) == kind.ndim - 1
+    offset = context.get_constant(types.intp, 0)
+    for axis, index in enumerate(indices):
+        outer = builder.mul(offset, builder.extract_value(array.shape, axis))
+        offset = builder.add(outer, context.cast(builder, *index, types.intp))
+    return builder.gep(builder.bitcast(array.data, _DOUBLES.as_pointer()), [offset])
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """array[index], whose last axis has a number for each lane."""
+    return _LANES(array, index), lambda *call: call[1].load(_address(*call), align=8)
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = _vector(context, builder, values[2], value)
+        builder.store(vector, _address(context, builder, signature, values), align=8)
+        return context.get_dummy_value()
+
+    return types.none(array, index, value), generate
+
+
+@intrinsic
+def lane(_: Any, x: Any, place: Any) -> Any:
+    return types.float64(x, place), lambda _, builder, __, values: builder.extract_element(*values)
+
+
+@inlined
+def clipped(x: Lanes, low: Any, high: Any) -> Lanes:
+    return lesser(greater(x, low), high)
+
+
+_E = tuple(1 / math.factorial(n) for n in range(12))
+_L = tuple(2 / (2 * n + 1) for n in range(10))
+
+
+@inlined
+def exp(x: Lanes) -> Lanes:
+    """From -700 to 700, and flat beyond. The system's own would take one lane at a time."""
+    x = clipped(x, -700.0, 700.0)
+    whole = rounded(x * (1 / LN2))
+    r = x - whole * LN2
+    r2 = r * r
+    r4 = r2 * r2
+    # Taylor's series, grouped so that the products needn't wait for one another
+    low = (_E[0] + _E[1] * r) + r2 * (_E[2] + _E[3] * r)
+    middle = (_E[4] + _E[5] * r) + r2 * (_E[6] + _E[7] * r)
+    high = (_E[8] + _E[9] * r) + r2 * (_E[10] + _E[11] * r)
+    return (low + r4 * (middle + r4 * high)) * power_of_two(whole)
+
+
+@inlined
+def log(x: Lanes) -> Lanes:
+    """Of numbers from 1e-300 to 1e300."""
+    whole = exponent(x * math.sqrt(2))
+    near_one = x * power_of_two(0 - whole)
+    s = (near_one - 1) / (near_one + 1)
+    s2, series = s * s, filled(_L[9])
+    for n in range(8, -1, -1):
+        series = _L[n] + s2 * series
+    return whole * LN2 + s * series
+
+
+@inlined
+def times(product: Lanes, twos: Lanes, factor: Lanes) -> tuple[Lanes, Lanes]:
+    """One more factor of product * 2**twos. So a likelihood needs one logarithm, and can't underflow."""
+    product *= factor
+    whole = exponent(product)
+    return product * power_of_two(0 - whole), twos + whole
+
+
+@inlined
+def log_of_product(product: Lanes, twos: Lanes) -> Lanes:
+    return log(product) + twos * LN2

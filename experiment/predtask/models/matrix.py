@@ -1,0 +1,98 @@
+"""The prediction task's trials as its kernels take them: a row for each trial, and these columns."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from predtask.models.base import Subject
+from predtask.models.lanes import Array
+
+(
+    ROLE,
+    PREDICTION,
+    REWARD,
+    LOG_SD,
+    OPENING,  # where the belief starts, on a row that OPENS
+    RETURNS,  # 1 on coming back to a series, after trials of another
+    SPREAD_OF_SD,  # ln(sd) less the participant's mean of it
+    AS_LAPSE,  # the answer's density if it is a lapse
+    AS_REPEAT,  # and if it repeats the series' last one
+    BLOCK,
+    CONTROL,
+    POSITION,
+    SERIES,
+    NEXT_SHOWN,  # the rows, in the order shown
+    COLUMNS,
+) = range(15)
+BEFORE, OPENS, SCORED, UNANSWERED = range(4)  # the roles; a series begins at its first prediction
+
+USUAL_LAPSE = 0.03
+USUAL_NOISE = 0.05  # as a share of the scale
+
+
+def roles(subject: Subject) -> NDArray[np.int64]:
+    answered = ~np.isnan(subject["prediction"])
+    so_far = np.cumsum(answered)
+    so_far -= np.maximum.accumulate(np.where(subject.firsts, so_far - answered, 0))
+    return np.where(so_far == 0, BEFORE, np.where(answered, np.where(so_far == 1, OPENS, SCORED), UNANSWERED))
+
+
+def returns(subject: Subject) -> NDArray[np.bool_]:
+    return np.concatenate([[False], np.diff(subject["shown"]) > 1]) & ~subject.firsts
+
+
+def previous_answers(subject: Subject) -> Array:
+    """For each scored row, its series' last answer."""
+    rows = np.flatnonzero(~np.isnan(subject["prediction"]))
+    previous = np.full(len(subject["prediction"]), np.nan)
+    previous[rows[1:]] = subject["prediction"][rows[:-1]]
+    return np.where(roles(subject) == SCORED, previous, np.nan)
+
+
+def plain_matrix(subject: Subject) -> Array:
+    """All that a learner and Gaussian noise need."""
+    data, back, positions = np.zeros((len(subject["sd"]), COLUMNS)), returns(subject), subject.positions
+    data[:, ROLE], data[:, REWARD], data[:, LOG_SD] = roles(subject), subject["reward"], np.log(subject["sd"])
+    data[:, PREDICTION] = data[:, OPENING] = subject["prediction"]
+    blocks = np.cumsum(back)
+    data[:, RETURNS], data[:, BLOCK] = back, 1 + blocks - blocks[np.arange(len(data)) - positions]
+    data[:, CONTROL], data[:, POSITION] = subject.columns.get("control", 0), positions + 1
+    data[:, SERIES], data[:, NEXT_SHOWN] = subject["series"], np.argsort(subject["shown"])
+    data[:, SPREAD_OF_SD] = data[:, LOG_SD] - data[:, LOG_SD].mean()
+    return data
+
+
+def habit_matrix(subject: Subject) -> Array:
+    """With what it takes to tell lapses and repeats from meant answers."""
+    data, answers, scale = plain_matrix(subject), subject["prediction"], subject.constants[0]
+    step = min(np.diff(np.unique(answers[~np.isnan(answers)])).min(initial=1), 1)  # the scale's smallest
+    data[:, AS_REPEAT] = (answers == previous_answers(subject)) / step
+    # Half of the lapses are taken to lie anywhere, and half where the marker started.
+    start = subject.columns.get("start", np.full(len(data), np.nan))
+    data[:, AS_LAPSE] = np.where(np.isnan(start), 1 / scale, (1 / scale + (answers == start) / step) / 2)
+    _mend_openings(data, scale)
+    return data
+
+
+def _mend_openings(data: Array, scale: float) -> None:
+    """Where a first answer was a lapse, the belief starts at the participant's usual first answer.
+
+    It is taken for one if that explains it, and the series' next answer, better at any learning rate.
+    """
+    rows = np.flatnonzero((data[:-1, ROLE] == OPENS) & (data[1:, ROLE] == SCORED) & ~np.isnan(data[:-1, REWARD]))
+    if len(rows) < 3:
+        return
+    first, reward, second = data[rows, PREDICTION], data[rows, REWARD], data[rows + 1, PREDICTION]
+    usual, noise = np.median(first), USUAL_NOISE * scale
+    spread = max(1.5 * np.median(np.abs(first - usual)), noise)
+    rates = np.linspace(0.1, 1, 10)[:, np.newaxis]
+
+    def density(away: Array, sd: Array | float) -> Array:
+        return np.exp(-0.5 * (away / sd) ** 2) / (sd * np.sqrt(2 * np.pi))
+
+    def of_second(belief: Array | float, doubt: float) -> Array:
+        meant = density(second - belief - rates * (reward - belief), np.hypot(noise, (1 - rates) * doubt))
+        return meant.mean(axis=0) + USUAL_LAPSE / scale
+
+    meant = (density(first - usual, spread) + USUAL_LAPSE / scale) * of_second(first, 0)
+    lapsed = USUAL_LAPSE * data[rows, AS_LAPSE] * of_second(usual, spread)
+    data[rows[lapsed > meant], OPENING] = usual

@@ -1,0 +1,224 @@
+"""A hierarchical fit from start to end: warm up, sample until converged, and sum up."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from predtask.models.base import Family, Model, Parameter, Subject, Values
+from predtask.models.lanes import LANES, Array
+from predtask.models.pooling import sampler
+from predtask.models.pooling.diagnostics import effective_size, r_hat
+from predtask.models.pooling.evidence import log_evidence
+from predtask.models.pooling.group import MU_SD, TAU_SD, Space, Trials, likelihoods
+from predtask.models.pooling.sampler import Chains, Guide
+from predtask.models.pooling.sites import Sites, refined
+
+BATCHES = 2  # of eight chains, each on its own thread; fixed, so that results don't depend on the computer
+WARM_UP = (30, 40, 60, 80, 100, 100, 150, 150, 200, 300)  # sweeps; the guide and the stand-ins are renewed after each
+SETTLED = 0.4  # warming up ends once the population moves by less, in posterior SDs
+ROUND, MOST_SWEEPS = 200, 4000
+EVERY, MOST_KEPT = 4, 100  # of the people's draws
+DRAWS = 40  # that outlast the fit
+LEAST_SIZE, WORST_R_HAT = 400, 1.05  # for each of the population's parameters
+PERSON_R_HAT, UNSETTLED_SHARE = 1.2, 0.05  # so many people may have chains that disagree, as under two modes
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(24)
+
+
+class Interval(NamedTuple):
+    """The posterior's mean and its central 95%."""
+
+    estimate: Array
+    low: Array
+    high: Array
+
+    @classmethod
+    def of(cls, draws: Array) -> "Interval":
+        return cls(draws.mean(axis=0), *np.quantile(draws, [0.025, 0.975], axis=0))
+
+
+@dataclass(frozen=True)
+class PooledFit:
+    model: Model
+    names: list[str]  # the free parameters, which are every array's last axis
+    people: Interval  # by person
+    draws: Array  # a few of each person's, by person and draw
+    mean: Interval  # of the population, on the parameter's own scale
+    sd: Array  # between people
+    populations: Array  # draws of each mu and then each tau
+    evidence: float
+    size: float  # the least effective sample size, and the worst R-hat, of the population's parameters
+    r_hat: float
+    unsettled: list[int]  # the people whose chains disagree
+    sweeps: int
+    space: Space
+    sites: Sites
+
+    @property
+    def converged(self) -> bool:
+        return _converged(self.size, self.r_hat, len(self.unsettled), len(self.people.estimate))
+
+    def values(self, person: int) -> Values:
+        return dict(zip(self.names, self.people.estimate[person].tolist(), strict=True))
+
+
+def _converged(size: float, worst: float, unsettled: int, people: int) -> bool:
+    return size >= LEAST_SIZE and worst <= WORST_R_HAT and unsettled <= UNSETTLED_SHARE * people
+
+
+def free_parameters(
+    family: Family, model: Model, subjects: Sequence[Subject], habits: Sequence[str] | None = None
+) -> dict[str, Parameter]:
+    """With bounds that hold everyone's. Of the `habits`, by default all, those that these trials can show."""
+    bounds = [family.bounds(model, each) for each in subjects]
+    free = {
+        name: Parameter(
+            min(each[name].low for each in bounds),
+            max(each[name].high for each in bounds),
+            tuple(np.mean([each[name].typical for each in bounds], axis=0)),
+        )
+        for name in model.free
+    }
+    return free | {
+        name: habit for name, habit in family.habits_of(model, subjects).items() if habits is None or name in habits
+    }
+
+
+def pool(
+    family: Family,
+    model: Model,
+    trials: Trials,
+    free: Mapping[str, Parameter],
+    starts: Sequence[Values],
+    *,
+    seed: int = 0,
+    most_sweeps: int = MOST_SWEEPS,
+) -> PooledFit:
+    """`starts` has a guess at each person's values, as far as there is one."""
+    space = Space.of(model, free)
+    problem = model.learn, family.with_habits, trials, space
+    evaluate, rngs = partial(likelihoods, *problem), np.random.default_rng(seed).spawn(BATCHES + 1)
+    usual = dict(zip(free, space.values(space.centre), strict=True))
+    z = space.z(np.array([[each.get(name, usual[name]) for name in free] for each in starts]), 0.02)
+    z = np.where([name in model.free for name in free], z, space.centre)
+
+    sites, mu, tau = Sites.around(z, 0.3), z.mean(axis=0), np.full(len(free), 0.5)
+    for _ in range(14):
+        sites = refined(sites, evaluate, mu, tau)
+        mu, tau = _population_of(sites, mu, tau, space.centre)
+    batches = [_scattered(sites, mu, tau, rng) for rng in rngs[:BATCHES]]
+    for chains in batches:
+        sampler.start(*problem, chains)
+    guide = Guide.of(
+        np.concatenate([mu, np.sqrt(tau)]), np.diag(np.repeat([1, 0.25], len(mu)) / len(z)), np.ones(len(mu))
+    )
+
+    with ThreadPoolExecutor(BATCHES) as threads:
+
+        def advance(sweeps: int, every: int, adapt: float) -> tuple[Array, Array]:
+            step = partial(sampler.advance, *problem, sites, guide)
+            done = list(threads.map(lambda chains, rng: step(chains, rng, sweeps, every, adapt), batches, rngs))
+            return np.concatenate([each[0] for each in done], -1), np.concatenate([each[1] for each in done], -1)
+
+        def tuned(populations: Array) -> tuple[Sites, Guide]:
+            draws, better = _rows(populations[len(populations) // 3 :]), sites
+            middle = draws.mean(axis=0)
+            for _ in range(3):
+                better = refined(better, evaluate, middle[: len(mu)], np.mean(draws[:, len(mu) :] ** 2, axis=0))
+            return better, _guide(populations[len(populations) // 3 :], guide)
+
+        for sweeps in WARM_UP:
+            before, populations = guide, advance(sweeps, sweeps, 0.3)[0]
+            sites, guide = tuned(populations)
+            moved = np.abs(guide.mean - before.mean) / np.linalg.norm(guide.root, axis=1)
+            if moved.max() < SETTLED and sweeps > WARM_UP[1]:
+                break
+        advance(20, 20, 0.2)
+        populations, people, every = *advance(ROUND, EVERY, 0.0), EVERY
+        while True:
+            size, worst = float(effective_size(populations).min()), float(r_hat(populations).max())
+            unsettled = np.flatnonzero(r_hat(people).max(axis=1) > PERSON_R_HAT).tolist()
+            if _converged(size, worst, len(unsettled), len(z)) or len(populations) >= most_sweeps:
+                break
+            guide = _guide(populations, guide)
+            if len(people) >= MOST_KEPT:
+                people, every = people[1::2].copy(), 2 * every
+            sweeps = min(max(ROUND // 2, len(populations) // 4), most_sweeps - len(populations))
+            more = advance(-(-sweeps // every) * every, every, 0.0)
+            populations, people = np.concatenate([populations, more[0]]), np.concatenate([people, more[1]])
+
+    draws = _rows(populations)
+    summaries = [_person(space, _rows(people[:, person]).astype(float)) for person in range(len(z))]
+    estimate, low, high, some, means, roots = map(np.array, zip(*summaries, strict=True))
+    evidence = log_evidence(evaluate, space.centre, draws, means, roots, rngs[-1])
+    draws = draws[:: 1 + len(draws) // 3000].copy()
+    draws[:, len(mu) :] **= 2
+    mean, between = moments(space, *np.split(draws, 2, axis=1))
+    return PooledFit(
+        model=model,
+        names=list(free),
+        people=Interval(estimate, low, high),
+        draws=some,
+        mean=Interval.of(mean),
+        sd=between.mean(axis=0),
+        populations=draws,
+        evidence=evidence,
+        size=size,
+        r_hat=worst,
+        unsettled=unsettled,
+        sweeps=len(populations),
+        space=space,
+        sites=sites,
+    )
+
+
+def moments(space: Space, mu: Array, tau: Array) -> tuple[Array, Array]:
+    """The mean and SD of the parameters themselves in such populations, by Gauss-Hermite quadrature."""
+    values = space.values(mu + np.multiply.outer(_NODES, tau))
+    mean = np.average(values, axis=0, weights=_WEIGHTS)
+    return mean, np.sqrt(np.average((values - mean) ** 2, axis=0, weights=_WEIGHTS))
+
+
+def _rows(draws: Array) -> Array:
+    """From sweep, quantity and chain to a row for each draw."""
+    return draws.transpose(0, 2, 1).reshape(-1, draws.shape[1])
+
+
+def _guide(populations: Array, last: Guide) -> Guide:
+    """A parameter that mixed slowly although it was often moved needs moving all the more."""
+    draws, sizes = _rows(populations), effective_size(populations).reshape(2, -1).min(axis=0)
+    spread, needs = np.cov(draws.T), np.sqrt(last.needs * sizes.min() / sizes)
+    return Guide.of(draws.mean(axis=0), spread + 0.02 * np.diag(spread.diagonal() + 1e-9), needs + 0.02)
+
+
+def _person(space: Space, z: Array) -> tuple[Array, ...]:
+    values, spread = space.values(z), np.atleast_2d(np.cov(z.T)) + 1e-12 * np.eye(z.shape[1])
+    return *Interval.of(values), values[:: len(z) // DRAWS][:DRAWS].copy(), z.mean(axis=0), np.linalg.cholesky(spread)
+
+
+def _population_of(sites: Sites, mu: Array, tau: Array, centre: Array) -> tuple[Array, Array]:
+    """Towards the likeliest population under the stand-ins, by Newton's step for mu and MacKay's for tau."""
+    for _ in range(3):
+        covariances = np.linalg.inv(sites.curvature + np.diag(tau**-2))
+        away = np.einsum("pkj,pj->pk", covariances, sites.pull + mu / tau**2) - mu
+        information = (np.diag(tau**-2) - covariances / np.outer(tau, tau) ** 2).sum(axis=0)
+        slope = away.sum(axis=0) / tau**2 + (centre - mu) / MU_SD**2
+        mu = mu + np.linalg.solve(information + np.eye(len(mu)) / MU_SD**2, slope).clip(-0.3, 0.3)
+        new = np.sqrt(((away**2).sum(axis=0) + tau**2) / (tau**2 * (information.diagonal() + TAU_SD**-2)))
+        tau = new.clip(0.85 * tau, 1.2 * tau).clip(max=2.5 * TAU_SD)
+    return mu, tau
+
+
+def _scattered(sites: Sites, mu: Array, tau: Array, rng: np.random.Generator) -> Chains:
+    """Chains that start apart, so that their agreement means something."""
+    people = len(sites.pull)
+    population, z = np.empty((2 * len(mu), LANES)), np.empty((people, len(mu), LANES))
+    for lane in range(LANES):
+        own_mu, own_tau = rng.normal(mu, 2 * tau / np.sqrt(people)), tau * rng.lognormal(0, 0.4, len(mu))
+        means, roots = sites.posteriors(own_mu, own_tau)
+        population[:, lane] = np.concatenate([own_mu, np.sqrt(own_tau)])
+        z[..., lane] = means + np.einsum("pkj,pj->pk", roots, rng.standard_normal(means.shape))
+    return Chains(population, z, np.empty((people, LANES)), np.full(people + 1, 0.5))
