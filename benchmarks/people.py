@@ -1,6 +1,6 @@
 """Simulated people of many kinds, written apart from predtask's models.
 
-A kind takes a random generator, draws one person, and gives a function that makes that person's mind for one pot. A mind
+A kind takes a random generator, draws one person, and gives a function that makes their mind for one pot. A mind
 is a generator: it yields its next answer before noise, and is sent the trial.
 """
 
@@ -134,7 +134,7 @@ def _outliers(rng: np.random.Generator) -> Any:
 
 PLAIN = Manner()
 SLOPPY = Manner(lapse=0.03, repeat=0.15)
-# The method was shaped on these.
+# The method was shaped on these and on FURTHER.
 KNOWN: dict[str, tuple[Kind, Manner]] = {
     "bayes": (delta_rule(_bayes), PLAIN),
     "rw": (delta_rule(drawn(0.1, 0.6, lambda a: lambda d, n: a * d)), PLAIN),
@@ -156,6 +156,8 @@ KNOWN: dict[str, tuple[Kind, Manner]] = {
         delta_rule(drawn(0.1, 0.6, lambda a: lambda d, n: a * d)),
         Manner(growth=1),
     ),
+}
+FURTHER: dict[str, tuple[Kind, Manner]] = {
     "rw with little noise": (delta_rule(drawn(0.1, 0.6, lambda a: lambda d, n: a * d)), Manner(noise=1)),
     "rw that shuns small moves": (delta_rule(drawn(0.1, 0.6, lambda a: lambda d, n: a * d)), Manner(least_move=4)),
     "hard cap on the update": (delta_rule(drawn(0.3, 0.8, lambda a: lambda d, n: min(max(a * d, -5), 5))), PLAIN),
@@ -236,13 +238,90 @@ def _distracted(rng: np.random.Generator) -> Any:
     return lambda d, n: d * (up if d > 0 else down) * rng.lognormal(0, 0.3) * (rng.random() < share)
 
 
-# These were written once the method was fixed.
-UNSEEN: dict[str, tuple[Kind, Manner]] = {
+FURTHER |= {
     "a quick and a slow learner, mixed by merit": (_two_speeds, PLAIN),
     "recalls a few rewards at random": (from_rewards(_sampler), Manner(noise=2)),
     "a rate that grows in streaks, and answers in fives": (_streaks, Manner(grid=5)),
     "learns on a logarithmic scale": (_logarithmic, SLOPPY),
+    "noisy updates": (
+        delta_rule(lambda rng: drawn(0.2, 0.7, lambda a: lambda d, n: a * d * rng.normal(1, 0.6))(rng)),
+        Manner(noise=3),
+    ),
+    "skips 30% of rewards": (
+        delta_rule(lambda rng: drawn(0.3, 0.8, lambda a: lambda d, n: a * d * (rng.random() > 0.3))(rng)),
+        PLAIN,
+    ),
+    "a belief that wanders": (
+        delta_rule(lambda rng: drawn(0.2, 0.6, lambda a: lambda d, n: a * d + rng.normal(0, 3))(rng)),
+        Manner(noise=3, growth=1),
+    ),
     "a distracted optimist with a noisy rate": (delta_rule(_distracted), Manner(noise=3, growth=0.5)),
+}
+
+
+def _peak_and_end(rng: np.random.Generator) -> Any:
+    peak, end = rng.uniform(0.1, 0.4, 2)
+    return lambda x: peak * max(x[-6:]) + end * x[-1] + (1 - peak - end) * fmean(x)
+
+
+def _each_block_anew(rng: np.random.Generator) -> Any:
+    head_start = rng.uniform(0.3, 3)
+
+    def mind(m: float, sd: float) -> Mind:
+        n = 0.0
+        while True:
+            seen, n = (yield m), n + 1
+            m += (seen.reward - m) / n
+            n = head_start if seen.leaves else n
+
+    return mind
+
+
+def _gambler(rng: np.random.Generator) -> Any:
+    rate, rebound = rng.uniform(0.3, 0.9), rng.uniform(0.1, 0.4)
+
+    def mind(m: float, sd: float) -> Mind:
+        """Expects a high reward to be followed by a low one."""
+        answer = m
+        for n in range(1, 1000):
+            d = (yield answer).reward - m
+            m += d * rate / n**0.5
+            answer = m - rebound * d * (n > 2)
+
+    return mind
+
+
+def _tiring(rng: np.random.Generator) -> Any:
+    rate, wear = [rng.uniform(0.4, 0.8)], rng.uniform(0.985, 0.997)
+
+    def update(d: float, n: int) -> float:
+        rate[0] *= wear
+        return rate[0] * d
+
+    return update
+
+
+def _evidence_counter(rng: np.random.Generator) -> Any:
+    threshold = rng.uniform(8, 25)
+
+    def mind(m: float, sd: float) -> Mind:
+        """Changes its mind only once the errors have added up."""
+        errors = []
+        while True:
+            errors.append((yield m).reward - m)
+            if abs(sum(errors)) > threshold:
+                m, errors = m + 0.7 * fmean(errors), []
+
+    return mind
+
+
+# These were written once the method was fixed.
+UNSEEN: dict[str, tuple[Kind, Manner]] = {
+    "the peak, the end and the mean": (from_rewards(_peak_and_end), PLAIN),
+    "a running mean that half starts again in each block": (_each_block_anew, SLOPPY),
+    "the gambler's fallacy": (_gambler, Manner(noise=3, growth=0.5)),
+    "tires over the session, and answers in fives": (delta_rule(_tiring), Manner(grid=5)),
+    "moves only once the errors add up": (_evidence_counter, PLAIN),
 }
 SCALING: dict[str, tuple[Kind, Manner]] = {
     "adaptive_ph": (pearce_hall(nu=(0, 1)), PLAIN),

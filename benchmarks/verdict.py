@@ -2,9 +2,10 @@
 
 It also counts how often the report's other tests are significant: adaptation against performance, and carry-over.
 
-    python benchmarks/verdict.py [STUDIES [STUDY_FOLDER]]
+    python benchmarks/verdict.py [--studies 400] [--further] [--study FOLDER]
 """
 
+import argparse
 import sys
 import time
 import zlib
@@ -12,12 +13,12 @@ import zlib
 import numpy as np
 from joblib import Parallel, delayed
 
-from people import KNOWN, SCALING, UNSEEN, study_of
+from people import FURTHER, KNOWN, SCALING, UNSEEN, study_of
 from predtask.analysis import paper
 from predtask.analysis.verdict import measure_scaling
 from targets import Targets
 
-KINDS = KNOWN | UNSEEN | SCALING
+KINDS = KNOWN | FURTHER | UNSEEN | SCALING
 
 
 def one_study(kind: str, number: int, folder: str = ".") -> tuple[float, ...]:
@@ -30,11 +31,11 @@ def one_study(kind: str, number: int, folder: str = ".") -> tuple[float, ...]:
     return verdict.scales, verdict.mean, p < 0.05, carried < 0.05, seconds
 
 
-def main(studies: int, folder: str) -> int:
+def main(studies: int, further: bool, folder: str) -> int:
     targets, found = Targets(), {}
     print("kind\tYes\tmean measure\tadaptation and performance\tcarry-over")
     with Parallel(-1) as parallel:
-        for kind in KINDS:
+        for kind in (FURTHER if further else KNOWN | UNSEEN) | SCALING:
             found[kind] = np.mean(parallel(delayed(one_study)(kind, number, folder) for number in range(studies)), 0)
             yes, mean, related, carried, _ = found[kind]
             print(f"{kind}\t{yes:.1%}\t{mean:.3f}\t{related:.1%}\t{carried:.1%}", flush=True)
@@ -50,4 +51,8 @@ def main(studies: int, folder: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 400, sys.argv[2] if sys.argv[2:] else "."))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--studies", type=int, default=400)
+    parser.add_argument("--further", action="store_true", help="the further kinds, in place of the main ones")
+    parser.add_argument("--study", dest="folder", default=".", help="a study folder, for its schedules")
+    sys.exit(main(**vars(parser.parse_args())))

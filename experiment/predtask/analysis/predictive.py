@@ -26,7 +26,7 @@ class Check(NamedTuple):
 
 def _trials(subject: Subject, longest: int, points: int) -> Array:
     width = -(-longest // points)
-    return subject.positions // width * width + (width + 1) / 2
+    return np.asarray(subject.positions // width * width + (width + 1) / 2, dtype=float)
 
 
 def of_predictions(subject: Subject, answers: Array, longest: int) -> Check:

@@ -145,7 +145,7 @@ def _fit_wide_learner(people: Sequence[_Person]) -> tuple[Array, Array]:
         for each in people:
             each.linearise(group, usual_log_sd, growth)
         matrices, follows, variances = zip(*(each.equations(between, False) for each in people), strict=True)
-        step, share = _solved(sum(matrices), group, True)[0], 0.6 if number < 2 else 0.8
+        step, share = _solved(np.sum(matrices, axis=0), group, True)[0], 0.6 if number < 2 else 0.8
         group += share * step
         for each, follow in zip(people, follows, strict=True):
             each.own += share * (follow[:, -1] - follow[:, :-1] @ step - each.own)

@@ -155,7 +155,7 @@ def reduced_kalman(p: Array, data: Array, constants: Array, beliefs: Array, out:
 
 @Kernel
 def bayes_greedy(p: Array, data: Array, constants: Array, beliefs: Array, out: Array) -> None:
-    """`_filter` with the task's own settings, and greedy choices. Its parameter is epsilon, the share of random ones."""
+    """`_filter` with the task's own settings, and greedy choices. epsilon is the share of random ones."""
     theta = filled(constants[TRUE_THETA])
     walk = theta, filled(constants[TRUE_ZETA]), theta, filled(constants[TRUE_DRIFT])
     _filter(_greedy, load(p, OWN), walk, walk, constants[TRUE_NOISE], True, data, beliefs, out)

@@ -1,4 +1,4 @@
-"""What any learner could make of a pot's earlier rewards, without its SD: the verdict's regressors for the whole group."""
+"""What a learner could make of a pot's earlier rewards, without its SD: the verdict's regressors for the group."""
 
 import math
 

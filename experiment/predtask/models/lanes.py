@@ -25,6 +25,7 @@ inlined = njit(error_model="numpy", forceinline=True)
 _DOUBLES, _INTEGERS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(64), LANES)
 _FRACTION_BITS, _EXPONENT_BIAS = 52, 1023
 LN2 = math.log(2)
+_intrinsic: Any = intrinsic  # numba's types don't know that callers leave out the first argument
 
 
 class _LanesType(types.Type):
@@ -128,13 +129,13 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.gep(builder.bitcast(array.data, _DOUBLES.as_pointer()), [offset])
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
     """array[index], whose last axis has a number for each lane."""
     return _LANES(array, index), lambda *call: call[1].load(_address(*call), align=8)
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = _vector(context, builder, values[2], value)
@@ -144,7 +145,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.none(array, index, value), generate
 
 
-@intrinsic
+@_intrinsic
 def lane(_: Any, x: Any, place: Any) -> Any:
     return types.float64(x, place), lambda _, builder, __, values: builder.extract_element(*values)
 

@@ -1,7 +1,7 @@
 """The learning rules of the prediction task. docs/models.md gives their conventions and sources.
 
-A rule has two functions. `begin(p, log_sd, scale)` gives its state at a series' start. `learn(state, d)` takes the error
-d = reward - belief, and gives the next state, the gain k and the scaled error. The belief then moves by their product.
+A rule has two functions. `begin(p, log_sd, scale)` gives its state at a series' start. `learn(state, d)` takes the
+error d = reward - belief, and gives the next state, the gain k and the scaled error. The belief moves by their product.
 """
 
 import math

@@ -65,7 +65,7 @@ def _evaluate(learn: Compiled, observe: Compiled, problem: Problem) -> None:
 
 @compiled
 def _probe(learn: Compiled, observe: Compiled, problem: Problem, x: Array, slopes: Array) -> float:
-    """The negative log-likelihood at `x`, and its slopes. The first lane has `x`, and each other a small step from it."""
+    """The negative log-likelihood at `x`, and its slopes. Each lane but the first takes a small step from `x`."""
     n, p, value = len(x), problem.p, math.nan
     for first in range(0, n, LANES - 1):
         for i in range(n):

@@ -22,6 +22,7 @@ from predtask.models.matrix import (
     REWARD,
     ROLE,
     SCORED,
+    SPREAD_OF_SD,
     habit_matrix,
 )
 
@@ -69,6 +70,10 @@ TRAITS = {
     "large_at_first": Trait(0, 0.02, 1),
     "middling_early": Trait(0, 0.02, 1),
     "large_early": Trait(0, 0.02, 1),
+    "anchor_by_sd": Trait(
+        0, 0.02, 1
+    ),  # where learning is noisy, an answer tells more of the belief after a large error
+    "anchor_by_error": Trait(0, 0.02, 1),
     "scaling": Trait(0, 0, 100),
 }
 MEANT, OTHER_MEAN, OTHER_ANSWER, OTHER_REWARD, WIDE_COLUMNS = range(COLUMNS, COLUMNS + 5)  # further columns of the data
@@ -107,9 +112,10 @@ def _answers(p: Array, data: Array, usual_log_sd: float, out: Array, first: int)
     nudge, anchor, anchor_lapse, anchor_repeat = load(p, 13), load(p, 14), load(p, 15), load(p, 16)
     own_error, undo, to_middle, to_mean, to_answer = load(p, 17), load(p, 18), load(p, 19), load(p, 20), load(p, 21)
     to_reward, leak, caution, recency, inertia = load(p, 22), load(p, 23), load(p, 24), load(p, 25), load(p, 26)
-    offset, near_7, near_13, near_20, scaling = load(p, 27), load(p, 28), load(p, 29), load(p, 30), load(p, 35)
+    offset, near_7, near_13, near_20, scaling = load(p, 27), load(p, 28), load(p, 29), load(p, 30), load(p, 37)
     middling_at_first, large_at_first, middling_early, large_early = load(p, 31), load(p, 32), load(p, 33), load(p, 34)
-    m = k = shrink = step = sign = filled(0.0)
+    anchor_by_sd, anchor_by_error = load(p, 35), load(p, 36)
+    m = k = shrink = step = sign = size = filled(0.0)
     n, last_answer, last_meant, last_reward = 0, 0.0, 0.0, 0.0
     for row in range(len(data)):
         role, answer, reward, meant = data[row, ROLE], data[row, PREDICTION], data[row, REWARD], data[row, MEANT]
@@ -117,7 +123,8 @@ def _answers(p: Array, data: Array, usual_log_sd: float, out: Array, first: int)
             continue
         if role == OPENS:
             last_answer = last_reward = data[row, OPENING]
-            m, k, step, sign, n, last_meant = filled(last_answer), gain, filled(0.0), filled(0.0), 0, 1.0
+            m, k, n, last_meant = filled(last_answer), gain, 0, 1.0
+            step = sign = size = filled(0.0)
             shrink = exp(scaling * -math.log(data[row, LOG_SD] / usual_log_sd))
         elif data[row, RETURNS]:
             slip = to_middle * (50 - m) + to_mean * (data[row, OTHER_MEAN] - m)
@@ -128,7 +135,8 @@ def _answers(p: Array, data: Array, usual_log_sd: float, out: Array, first: int)
             expected = m + caution * (50 - m) + recency * (last_reward - m) + inertia * last_meant * (last_answer - m)
             for place in range(LANES):
                 out[row, first + place] = lane(expected + offset, place)
-            pull = anchor * meant + anchor_lapse * (1 - meant)
+            pull = anchor + anchor_by_sd * data[row, SPREAD_OF_SD] + anchor_by_error * (size / (size + 1.5) - 0.4)
+            pull = pull * meant + anchor_lapse * (1 - meant)
             if data[row, AS_REPEAT]:
                 m, pull = m - undo * step, pull + anchor_repeat
             m += pull * (answer - m)

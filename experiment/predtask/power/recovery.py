@@ -46,7 +46,7 @@ class Population:
 def populations(
     family: Family, models: Sequence[Model], settings: Sequence[str], pilot: Path | None
 ) -> dict[str, Population]:
-    """One for each of the family's models, and for any further `models`. A setting holds for all with that parameter."""
+    """One for each of the family's models, and any further `models`. A setting holds for all with that parameter."""
     every = list((family.models | {model.name: model for model in models}).values())
     known = {model: model.free | family.habits_of(model) for model in every}
     named = {setting: setting.partition("=")[0].strip() for setting in settings}

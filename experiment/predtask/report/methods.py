@@ -63,16 +63,17 @@ def fitting(results: Results, names: dict[str, str]) -> str:
             if any(name in set(fit.names) - set(fit.model.free) for fit in fits)
         ]
         sentences.append(
-            f"We also fitted {'each' if len(fits) > 1 else 'it'} hierarchically, with a logit-normal population for every "
-            f"parameter{f', allowing for {series(habits)}' if habits else ''}. Sixteen Markov chains ran until the "
-            f"population's parameters had an effective sample size of {LEAST_SIZE} and an R-hat of at most {WORST_R_HAT}."
+            f"We also fitted {'each' if len(fits) > 1 else 'it'} hierarchically, with a logit-normal population for "
+            f"every parameter{f', allowing for {series(habits)}' if habits else ''}. Sixteen Markov chains ran until "
+            f"the population's parameters had an effective sample size of {LEAST_SIZE} and an R-hat of at most "
+            f"{WORST_R_HAT}."
         )
         if failed := [fit.model.name for fit in fits if not fit.converged]:
             sentences.append(f"For {series(failed)} they did not converge, and we report no estimates.")
         if len(fits) > 1:
             sentences.append(
-                "Models were compared by their marginal likelihood (importance sampling over participants, and a Laplace "
-                "approximation over the population); a Bayes factor under 3 was taken as undecided."
+                "Models were compared by their marginal likelihood (importance sampling over participants, and a "
+                "Laplace approximation over the population); a Bayes factor under 3 was taken as undecided."
             )
     return " ".join(sentences)
 
@@ -99,10 +100,10 @@ def prediction_methods(results: Results) -> str:
     ]
     if (verdict := results.scaling.verdict).scales is not None:
         sentences.append(
-            f"Scaling of prediction errors was tested in {verdict.n} participants by a mixed model, as the exponent of log "
-            "SD that divides the error. The model also held a wide range of learning rules that ignore the SD; repeated "
-            "answers were left out and lapses down-weighted. The 95% interval came from a jackknife over participants, "
-            f"widened by {ALLOWANCE} on each side for remaining bias."
+            f"Scaling of prediction errors was tested in {verdict.n} participants by a mixed model, as the exponent of "
+            "log SD that divides the error. The model also held a wide range of learning rules that ignore the SD; "
+            "repeated answers were left out and lapses down-weighted. The 95% interval came from a jackknife over "
+            f"participants, widened by {ALLOWANCE} on each side for remaining bias."
         )
     if len(selection.protocols) > 1:
         sentences.append(CHANGED)

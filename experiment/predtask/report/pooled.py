@@ -41,8 +41,8 @@ def population(results: Results) -> Section:
     hierarchy = results.hierarchy
     if fit := hierarchy.leading:
         caption = (
-            f"`{fit.model.name}`: each person's estimate and 95% interval, in rising order. The band is the 95% interval "
-            "of the population's mean. The estimates are drawn towards the group, so don't run tests on them."
+            f"`{fit.model.name}`: each person's estimate and 95% interval, in rising order. The band is the 95% "
+            "interval of the population's mean. The estimates are drawn towards the group, so don't run tests on them."
         )
         with plots.figure(blocks, "pooled", caption, len(fit.names), (2.6, 1.9), across=4) as panels:
             for k, (axes, name) in enumerate(zip(panels, fit.names, strict=True)):
@@ -66,8 +66,9 @@ def checks(results: Results, check: Callable[[Subject, Array, int], Check]) -> S
     if fit and not (table := predictive_checks(results.selection.family, fit, hierarchy.subjects, check)).empty:
         measures, axes_by = list(table["measure"].unique()), list(table["by"].unique())
         caption = (
-            f"Dots are what people did. Bands hold 95% of what `{fit.model.name}` expects of them, each time from their "
-            "own trials so far. Many dots outside a band, or a run of them on one side, show what the model misses."
+            f"Dots are what people did. Bands hold 95% of what `{fit.model.name}` expects of them, each time from "
+            "their own trials so far. Many dots outside a band, or a run of them on one side, show what the model "
+            "misses."
         )
         with plots.figure(
             blocks, "predictive", caption, len(measures) * len(axes_by), (3.4, 2.2), len(axes_by)

@@ -64,7 +64,8 @@ def _performance(results: Results) -> list[Block]:
     if relation:
         caption += (
             f" Against each person's own `scaling`, Spearman's r is {relation[0]:.2f} ({stated_p(relation[1])}). One "
-            f"person's `scaling` has a standard error of about {table['scaling_se'].median():.1f}, which weakens any relation."
+            f"person's `scaling` has a standard error of about {table['scaling_se'].median():.1f}, which weakens any "
+            "relation."
         )
     with plots.figure(blocks, "performance", caption, 2 if relation else 1, (3.6, 2.8)) as panels:
         plots.boxes(panels[0], [table["error"].dropna().to_numpy()], ["all pots"])
@@ -90,8 +91,8 @@ def _by_sd(fits: pd.DataFrame) -> list[Block]:
     if not by_sd and not across:
         return blocks
     caption = (
-        "After the paper's Figure S2, from each participant's own fits. None of this shows scaling, so it has no tests: "
-        "people who never read the SD also give an `alpha` that falls with it, and a `nu` and `scaling` above 0."
+        "After the paper's Figure S2, from each participant's own fits. None of this shows scaling, so it has no "
+        "tests: people who never read the SD also give an `alpha` that falls with it, and a `nu` and `scaling` above 0."
     )
     with plots.figure(blocks, "figure_s2", caption, len(by_sd) + len(across), (2.3, 2.8), across=6) as panels:
         for axes, (title, wide) in zip(panels, by_sd.items(), strict=False):
@@ -133,8 +134,8 @@ def _model_free(results: Results) -> list[Block]:
         return blocks
     caption = (
         "By stretch of a pot's trials, with standard errors over participants. The rate is cov(reward, update) / "
-        "cov(reward, error) within a series, which response noise doesn't bias. It can rise or fall with the SD whether or "
-        "not people scale their errors."
+        "cov(reward, error) within a series, which response noise doesn't bias. It can rise or fall with the SD "
+        "whether or not people scale their errors."
     )
     with plots.figure(blocks, "model_free", caption, len(measures), (3.8, 2.8)) as panels:
         for axes, (name, title) in zip(panels, measures.items(), strict=True):

@@ -1,7 +1,7 @@
 """A hierarchical model's evidence: the probability of everyone's answers, with all parameters integrated out.
 
 For any population x, log p(data) = log p(data | x) + log p(x) - log p(x | data). At the posterior's mean, the first
-term is a sum over people, each by importance sampling; and the last is taken from a Gaussian with the draws' covariance.
+term is a sum over people, each by importance sampling; and the last comes from a Gaussian with the draws' covariance.
 """
 
 import math

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -194,7 +194,7 @@ def _guide(populations: Array, last: Guide) -> Guide:
     return Guide.of(draws.mean(axis=0), spread + 0.02 * np.diag(spread.diagonal() + 1e-9), needs + 0.02)
 
 
-def _person(space: Space, z: Array) -> tuple[Array, ...]:
+def _person(space: Space, z: Array) -> tuple[Any, ...]:
     values, spread = space.values(z), np.atleast_2d(np.cov(z.T)) + 1e-12 * np.eye(z.shape[1])
     return *Interval.of(values), values[:: len(z) // DRAWS][:DRAWS].copy(), z.mean(axis=0), np.linalg.cholesky(spread)
 

@@ -13,6 +13,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from predtask.models.kernels import Compiled
 from predtask.models.lanes import (
@@ -249,8 +250,8 @@ def advance(
     sweeps: int,
     every: int,
     adapt: float,
-) -> tuple[Array, Array]:
-    """Gives the population after each sweep, and the people after `every` so many. Strides change at the rate `adapt`."""
+) -> tuple[Array, NDArray[np.float32]]:
+    """Gives the population after each sweep, and the people after `every` so many. Strides `adapt` at that rate."""
     population, everyone, found, strides = chains
     people, count = len(everyone), len(space.rows)
     populations, kept = (
