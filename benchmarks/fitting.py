@@ -1,4 +1,4 @@
-"""The speed of fitting, against two peers in the same run. It needs `pip install cpm-toolbox`.
+"""The speed of fitting, against cpm-toolbox and the first release in the same run. It needs `pip install cpm-toolbox`.
 
 python benchmarks/fitting.py
 """
@@ -9,6 +9,7 @@ import math
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 import warnings
@@ -20,7 +21,6 @@ import numba
 import numpy as np
 from cpm.generators import Parameters, SessionWrapper, Value
 from cpm.optimisation import FminBound
-from scipy.optimize import minimize
 
 from predtask.models.base import Subject
 from predtask.models.families import FAMILIES
@@ -32,6 +32,7 @@ from predtask.trials.selection import select
 from targets import Targets
 
 FAMILY = FAMILIES["prediction"]
+RELEASE = "1cc58ba"
 NAMES = list(ADAPTIVE_PH.parameters)
 
 
@@ -60,20 +61,13 @@ def ours(subject: Subject) -> float:
     return Fitter(FAMILY, subject).fit(ADAPTIVE_PH).log_likelihood
 
 
-def plain_loop(subject: Subject) -> float:
-    rows, n = FAMILY.matrix(subject).tolist(), int(FAMILY.scored(subject).sum())
-
-    def loss(x: np.ndarray) -> float:
-        modelled = means(*x.tolist(), rows, [0.0] * len(rows))
-        return negative_log_likelihood(sum((row[1] - m) ** 2 for row, m in zip(rows, modelled, strict=True)), n)
-
-    starts = np.random.default_rng(0).random((10, 3))
-    return -min(minimize(loss, start, method="L-BFGS-B", bounds=[(0, 1)] * 3).fun for start in starts)
+def rows_of(subject: Subject) -> np.ndarray:
+    return np.column_stack([subject.firsts, subject["prediction"], subject["reward"], np.log(subject["sd"])])
 
 
 def cpm_toolbox(subject: Subject) -> float:
     n = int(FAMILY.scored(subject).sum())
-    data = {"rows": FAMILY.matrix(subject), "observed": subject["prediction"], "ppt": 1}
+    data = {"rows": rows_of(subject), "observed": subject["prediction"], "ppt": 1}
 
     def model(parameters: Any, data: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         values = parameters.alpha.value, parameters.gamma.value, parameters.nu.value
@@ -110,51 +104,47 @@ def timed(fit: Callable[[Subject], float], subjects: list[Subject]) -> tuple[flo
     return min(passes) / len(subjects), np.array(found)
 
 
-def command(*arguments: object, repeats: int = 1) -> tuple[float, float]:
+def command(*arguments: object, repeats: int = 1, source: Path | None = None) -> tuple[float, float]:
     """Its least wall time, and its peak memory in MB."""
-    times = []
+    times, environment = [], os.environ | ({"PYTHONPATH": str(source)} if source else {})
     for _ in range(repeats):
         began = time.perf_counter()
-        process = subprocess.Popen([sys.executable, "-m", "predtask", *map(str, arguments)], stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
+        words = [sys.executable, "-m", "predtask", *map(str, arguments)]
+        _, status, usage = os.wait4(subprocess.Popen(words, stderr=subprocess.DEVNULL, env=environment).pid, 0)
         assert status == 0
         times.append(time.perf_counter() - began)
     return min(times), usage.ru_maxrss / 1024
+
+
+def first_release(folder: Path) -> float:
+    """Its whole fit of 27, from the project's history."""
+    archive = subprocess.run(
+        ["git", "archive", RELEASE], cwd=Path(__file__).parents[1], capture_output=True, check=True
+    )
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    command("simulate", "--participants", 27, "--out", folder / "data", source=folder / "experiment")
+    return command("fit", folder / "data", "--out", folder / "fits", repeats=3, source=folder / "experiment")[0]
 
 
 def main(folder: Path) -> int:
     command("simulate", "--participants", 1000, "--out", folder / "data")
     people = [folder / "data" / f"sub-{number:02}" for number in range(1, 1001)]
     subjects = select(people[:27], PREDICTION, Study(Path())).subjects
-    (own, best), (cpm, cpm_best), (plain, plain_best) = (
-        timed(fit, subjects) for fit in (ours, cpm_toolbox, plain_loop)
-    )
+    (own, best), (cpm, cpm_best) = (timed(fit, subjects) for fit in (ours, cpm_toolbox))
     targets = Targets()
-    print(
-        f"One adaptive_ph fit: ours {own * 1e3:.2f} ms, cpm-toolbox {cpm * 1e3:.1f} ms, plain loop {plain * 1e3:.1f} ms"
-    )
-    targets.at_most("Largest gap between the three optima", np.ptp([best, cpm_best, plain_best], axis=0).max(), 0.01)
-    targets.at_least("Times faster than cpm-toolbox", cpm / own, 20)
-    targets.at_least("Times faster than the plain loop", plain / own, 100)
+    print(f"One adaptive_ph fit: ours {own * 1e3:.2f} ms, cpm-toolbox {cpm * 1e3:.1f} ms")
+    targets.at_most("Largest gap between the optima", np.abs(best - cpm_best).max(), 0.01)
+    targets.at_least("Times faster than cpm-toolbox", cpm / own, 30)
 
-    bare = {
-        n: command("fit", *people[:n], "--model", "adaptive_ph", "--no-report", "--out", folder / "fits", repeats=3)[0]
-        for n in (100, 1000)
+    before = first_release(folder / "release")
+    full = {
+        n: command("fit", *people[:n], "--out", folder / f"fits-{n}", repeats=2 if n < 100 else 1)
+        for n in (27, 100, 1000)
     }
-    added = (bare[1000] - bare[100]) / 900
-    print(f"The whole command, for each added participant: {added * 1e3:.2f} ms")
-    targets.at_least("Times less than the plain loop", plain / added, 20)
-
-    full = {n: command("fit", *people[:n], "--out", folder / f"fits-{n}", repeats=3) for n in (5, 27, 100, 1000)}
-    print(
-        "All models and the report: "
-        + ", ".join(f"{n} participants {seconds:.1f} s" for n, (seconds, _) in full.items())
-    )
-    # Five is the fewest for which every figure is drawn, so its time is nearly all start-up.
-    start_up = full[5][0] - 5 * (full[100][0] - full[5][0]) / 95
-    targets.at_most(
-        "1,000 participants over 100, start-up aside", (full[1000][0] - start_up) / (full[100][0] - start_up), 11
-    )
+    print("The default fit: " + ", ".join(f"{n} participants {seconds:.1f} s" for n, (seconds, _) in full.items()))
+    targets.at_most(f"27 participants, over version 0.1.0's {before:.1f} s", full[27][0] / before, 3)
+    targets.at_most("1,000 participants over 100", full[1000][0] / full[100][0], 11)
     targets.at_most("Peak memory for 1,000, in MB", full[1000][1], 1000)
     return targets.status
 

@@ -315,13 +315,67 @@ def _evidence_counter(rng: np.random.Generator) -> Any:
     return mind
 
 
-# These were written once the method was fixed.
-UNSEEN: dict[str, tuple[Kind, Manner]] = {
+FURTHER |= {
     "the peak, the end and the mean": (from_rewards(_peak_and_end), PLAIN),
     "a running mean that half starts again in each block": (_each_block_anew, SLOPPY),
     "the gambler's fallacy": (_gambler, Manner(noise=3, growth=0.5)),
     "tires over the session, and answers in fives": (delta_rule(_tiring), Manner(grid=5)),
     "moves only once the errors add up": (_evidence_counter, PLAIN),
+}
+
+
+def _bounded_memory(rng: np.random.Generator) -> Any:
+    span, primacy = rng.integers(3, 9), rng.uniform(0, 0.3)
+    return lambda x: primacy * x[0] + (1 - primacy) * fmean(sorted(x[-span:])[1:-1] if len(x) > 3 else x)
+
+
+def _trend_follower(rng: np.random.Generator) -> Any:
+    rate, trend_rate = rng.uniform(0.2, 0.7), rng.uniform(0.05, 0.3)
+
+    def mind(m: float, sd: float) -> Mind:
+        trend = 0.0
+        while True:
+            d = (yield m).reward - m
+            trend = 0.7 * trend + trend_rate * rate * d
+            m += rate * d + trend
+
+    return mind
+
+
+def _stays_or_shifts(rng: np.random.Generator) -> Any:
+    near, share = rng.uniform(5, 12), rng.uniform(0.5, 1)
+
+    def mind(m: float, sd: float) -> Mind:
+        while True:
+            seen = yield m
+            miss = seen.reward - seen.answer
+            m = m if abs(miss) < near else seen.answer + share * miss
+
+    return mind
+
+
+def _mixes_the_pots(rng: np.random.Generator) -> Any:
+    rate, share, everything = rng.uniform(0.2, 0.6), rng.uniform(0.1, 0.3), [50.0]
+
+    def mind(m: float, sd: float) -> Mind:
+        while True:
+            reward = (yield (1 - share) * m + share * everything[0]).reward
+            m, everything[0] = m + rate * (reward - m), 0.7 * everything[0] + 0.3 * reward
+
+    return mind
+
+
+def _any_of(*kinds: Kind) -> Kind:
+    return lambda rng: kinds[rng.integers(len(kinds))](rng)
+
+
+# These were written once the method was fixed.
+UNSEEN: dict[str, tuple[Kind, Manner]] = {
+    "a trimmed mean of the last few, and the first reward": (from_rewards(_bounded_memory), PLAIN),
+    "follows the trend": (_trend_follower, Manner(noise=5, growth=0.3)),
+    "stays after a near miss, and else shifts": (_stays_or_shifts, Manner(noise=3)),
+    "mixes up the two pots": (_mixes_the_pots, SLOPPY),
+    "a different rule for each person": (_any_of(*(kind for kind, _ in KNOWN.values())), SLOPPY),
 }
 SCALING: dict[str, tuple[Kind, Manner]] = {
     "adaptive_ph": (pearce_hall(nu=(0, 1)), PLAIN),

@@ -72,9 +72,7 @@ if __name__ == "__main__":
     import atheris
 
     # numba can't compile instrumented code, so the models stay as they are.
-    with atheris.instrument_imports(
-        include=["predtask"], exclude=[f"predtask.models.{name}" for name in ("search", "learners", "choosers")]
-    ):
+    with atheris.instrument_imports(include=["predtask"], exclude=["predtask.models"]):
         import predtask.register.status
         import predtask.trials.selection  # noqa: F401
 

@@ -47,6 +47,7 @@ def test_its_fits_and_its_status_are_as_they_were(sample):
     predtask("fit", "rehearsal", "--task", "practice", "--out", "fits", "--no-report")
     fits, expected = (pd.read_csv(path, sep="\t") for path in ("fits/fits.tsv", SAMPLES / f"{sample}-fits.tsv"))
     figures = ["participant", "model", "scope", "n", "k", "log_likelihood"]
+    fits = fits[fits["model"].isin(expected["model"])]  # later versions have more models
     pd.testing.assert_frame_equal(fits[figures], expected[figures], atol=1e-4)
     assert read("expected/status.tsv")[0].items() <= rows("status", "--data", "rehearsal")[0].items()
 

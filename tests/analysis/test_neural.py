@@ -55,9 +55,11 @@ def test_coefficients_agree_with_statsmodels_whose_p_drift_fools():
 
 
 @pytest.mark.parametrize("drift", DRIFTS)
-def test_about_5_in_100_drifting_units_are_significant(drift):
-    rates = correlated(activity(drift, 200)).groupby("variable")["significant"].mean()
+def test_about_5_in_100_drifting_units_have_a_small_p(drift):
+    found = correlated(activity(drift, 200))
+    rates = (found["p"] < 0.05).groupby(found["variable"]).mean()
     assert rates.between(0.025, 0.075).all(), rates
+    assert found["significant"].sum() <= 2  # of 4,000, once their number is allowed for
 
 
 def test_real_coding_is_found_under_drift_from_wide_and_long_tables():

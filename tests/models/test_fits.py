@@ -8,6 +8,7 @@ from scipy.optimize import differential_evolution
 from scipy.stats import norm
 
 from helpers import REFERENCE, default_protocol, predtask, read, record_run, refusal
+from predtask import api
 from predtask.design.base import Design
 from predtask.design.prediction import schedule
 from predtask.models.base import make_subject
@@ -17,7 +18,6 @@ from predtask.models.simulation import draw_values, parameter_ranges, planned_su
 
 FAMILY = FAMILIES["prediction"]
 NAN = math.nan
-NO_LATENTS = np.empty((0, 0))
 
 
 def simulated(seed, name, *settings):
@@ -35,7 +35,7 @@ def test_the_reference_fits_are_reached():
     assert (both["log_likelihood"] - both["log_likelihood_known"]).abs().max() < 0.01
     assert np.allclose(fits["bic"], fits["k"] * np.log(fits["n"]) - 2 * fits["log_likelihood"])
     assert np.allclose(fits["aic"], 2 * fits["k"] - 2 * fits["log_likelihood"])
-    assert len(read("fits/latents.tsv")) == 5 * 12 * 126 and Path("fits/report.html").exists()
+    assert len(read("fits/latents.tsv")) == 8 * 12 * 126 and Path("fits/report.html").exists()
 
 
 def test_the_flexible_model_and_the_conventions_by_hand():
@@ -59,12 +59,12 @@ def test_the_flexible_model_and_the_conventions_by_hand():
 
 @pytest.mark.parametrize("seed", range(10))
 def test_fits_are_global_and_never_below_the_model_they_contain(seed):
-    subject = simulated(seed, list(FAMILY.models)[seed % 5])
+    subject = simulated(seed, list(FAMILY.models)[seed % 8])
     fitter, data, found = Fitter(FAMILY, subject), FAMILY.matrix(subject), {}
-    for name, model in FAMILY.models.items():
+    for name, model in ((name, model) for name, model in FAMILY.models.items() if model.parameters):
         bounds = [FAMILY.bounds(model, subject)[parameter][:2] for parameter in model.parameters]
         rival = differential_evolution(
-            lambda x, kernel=model.kernel: kernel(np.ascontiguousarray(x), data, subject.constants, NO_LATENTS),
+            lambda x, own=model: -FAMILY.trace(own, dict(zip(own.parameters, x, strict=True)), subject, data)[0],
             bounds,
             seed=seed,
             tol=1e-5,
@@ -72,6 +72,36 @@ def test_fits_are_global_and_never_below_the_model_they_contain(seed):
         found[name] = fitter.fit(model).log_likelihood
         assert found[name] > -rival.fun - 0.01
     assert min(found["adaptive_ph"], found["flexible"]) >= found["ph"] - 1e-9 >= found["rw"] - 2e-9
+
+
+def test_the_search_finds_a_narrow_optimum_on_a_bound():
+    """Only the screen leads there: the descent from `rw`'s fit ends 0.3 lower."""
+    trials = api.simulate("adaptive_ph", 38).query("participant == '38'")
+    assert api.fit(trials, ["ph"]).fits.loc[0, ["alpha", "log_likelihood"]].tolist() == pytest.approx([1, -352.6996])
+
+
+def test_the_rivals_by_hand():
+    rewards, columns = [30.0, 38, 90, 85], {"prediction": [50.0] * 4, "sd": [8.0] * 4}
+    subject = make_subject("", columns | {"reward": rewards}, [0] * 4, [0] * 4, np.array([100.0]))
+
+    def beliefs(name, **values):
+        return FAMILY.trace(FAMILY.model(name), values, subject)[1][:, 0]
+
+    assert beliefs("running_mean") == pytest.approx([50, 30, 34, 158 / 3])
+    m, v, squares, expected = 50, 12**2, [6**2, 6**2], []
+    for x in rewards:
+        expected.append(m)
+        precision = 1 / v + 1 / np.mean(squares)
+        m, v = (m / v + x / np.mean(squares)) / precision, 1 / precision
+        squares.append((x - m) ** 2 + v)
+    assert beliefs("bayes_variance", sigma=6, sigma0=12) == pytest.approx(expected)
+    m, tau, expected = 50, 0.6, []
+    for x in rewards:  # as McGuire et al. (2014) write it
+        expected.append(m)
+        omega = 0.1 / 100 / (0.1 / 100 + 0.9 * norm.pdf(x, m, 8 / math.sqrt(1 - tau)))
+        spread = omega * 64 + (1 - omega) * tau * 64 + omega * (1 - omega) * (x * tau + m * (1 - tau) - x) ** 2
+        m, tau = m + (omega + (1 - omega) * tau) * (x - m), spread / (spread + 64)
+    assert beliefs("nassar", hazard=0.1, uncertainty=0.6) == pytest.approx(expected)
 
 
 def test_intervals_cover_the_truth_about_95_times_in_100():
@@ -125,5 +155,7 @@ def test_real_people_from_their_own_files(real_data):
     columns = [word for ours, theirs in names.items() for word in ("--column", f"{ours}={theirs}")]
     predtask("fit", *real_data.glob("mcguire-2014/*.tsv"), "--scale", 300, "--out", "fits", *columns)
     whole = pd.read_csv("fits/fits.tsv", sep="\t").query("scope == 'all'")
-    assert whole["participant"].nunique() == 16 and len(whole) == 80 and whole["n"].between(470, 476).all()
+    assert whole["participant"].nunique() == 16 and len(whole) == 128 and whole["n"].between(470, 476).all()
     assert whole.query("model == 'flexible'")["r2"].min() > 0.7
+    best = [row["model"] for row in read("fits/comparison.tsv") if row["best"] == "1"]
+    assert best in (["nassar"], ["flexible"]) and read("fits/verdict.tsv")[0]["n"] == "16"

@@ -19,6 +19,7 @@ def test_optimize(study):
     before = {participant: planned(participant) for participant in ("01", "02", "03")}
     gains = {row["measure"]: float(row["change_percent"]) for row in rows("optimize", "--slots", 10)}
     assert gains["RMSE of nu"] <= -25 and gains["RMSE of alpha"] <= 0 and gains["RMSE of gamma"] <= 0
+    assert gains["standard error of the verdict, with 27 people"] <= -15
     assert all(change > 0 for name, change in gains.items() if name.startswith("efficiency of pe"))
     assert gains["efficiency of outcome"] > 20
     assert [planned(participant) == old for participant, old in before.items()] == [True, True, False]
@@ -47,13 +48,17 @@ def test_optimize_never_touches_the_built_in_protocol():
 
 
 def test_recover_from_ranges_and_from_a_pilot():
-    predtask("recover", "--out", "a", "--participants", 30, "--pool", 60, "--set", "noise=2")
+    papers = [word for name in ("bayes", "rw", "ph", "adaptive_ph", "flexible") for word in ("--model", name)]
+    predtask("recover", "--out", "a", "--participants", 30, "--pool", 60, "--set", "noise=2", *papers)
     recovery = {(row["model"], row["parameter"]): row for row in read("a/recovery.tsv")}
     assert float(recovery["adaptive_ph", "nu"]["r"]) > 0.75 and float(recovery["rw", "noise"]["rmse"]) < 0.3
     assert all(float(row[row["true_model"]]) > 0.5 for row in read("a/confusion.tsv") if row["criterion"] == "aic")
+    assert float(recovery["adaptive_ph", "nu"]["pooled_r"]) > 0.75 and read("a/named.tsv")[3]["named"] == "adaptive_ph"
     assert float(read("a/power.tsv")[-1]["power"]) > 0.99
 
     Path("fits.tsv").write_text("model\tscope\talpha\tnoise\nrw\tall\t0.25\t3\nrw\tsd-5\t0.9\t3\nrw\tall\t0.5\t3\n")
     predtask("recover", "--out", "b", "--from", "fits.tsv", "--model", "rw", "--pool", 0)
     assert {row["true_alpha"] for row in read("b/simulated_fits.tsv")} == {"0.25", "0.5"}
+    predtask("recover", "--out", "b", "--model", "rw", "--pool", 0, "--set", "repeat=0:0.5", "--participants", 20)
+    assert float(read("b/recovery.tsv")[-1]["pooled_r"]) > 0.8 and read("b/recovery.tsv")[-1]["parameter"] == "repeat"
     assert "Did you mean `alpha`" in refusal("recover", "--out", "c", "--set", "alfa=1")

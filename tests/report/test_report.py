@@ -6,6 +6,8 @@ import pytest
 
 from helpers import edit, predtask, read, record_run, snapshot
 from predtask import api
+from predtask.analysis.predictive import of_predictions, predictive_checks
+from predtask.report import prediction
 
 
 def report():
@@ -22,6 +24,7 @@ def test_a_study_s_report_is_whole_true_to_its_protocol_and_the_same_on_one_core
     assert not re.search(r'(src|href)="(?!data:|#)|<script|<link', page)
     figures = {path.stem: ElementTree.parse(path) for path in Path("fits/figures").iterdir()}
     assert {"figure_s2", "figure_s3", "model_free", "carry_over", "comparison", "participant_001_01"} <= set(figures)
+    assert {"pooled", "predictive", "performance"} <= set(figures) and "best? adaptive_ph." in page
     assert all(
         float(row["low"]) <= float(row["estimate"]) + 1e-9 <= float(row["high"]) + 2e-9
         for row in read("fits/intervals.tsv")
@@ -46,11 +49,39 @@ def test_flags():
     trials.loc[third & (trials["trial"] % 4 == 0), ["prediction", "reward"]] = None
     trials.to_csv("trials.csv", index=False)
     predtask("fit", "trials.csv", "--out", "fits")
-    flags = [
-        (row["participant"], row["flag"].split(" (")[0]) for row in read("fits/flags.tsv") if "bound" not in row["flag"]
-    ]
+    flags = [(row["participant"], row["flag"].split(" (")[0]) for row in read("fits/flags.tsv")]
     assert flags == [("02", "answers follow the marker's start"), ("03", "many misses")]
-    assert any("on a bound" in row["flag"] for row in read("fits/flags.tsv"))
+
+
+@pytest.mark.parametrize(("lapse", "fewest", "most"), [(0, 0, 1), (0.05, 23, 27)])
+def test_flags_are_rare_in_clean_data_and_catch_lapses(lapse, fewest, most):
+    results = api.fit(api.simulate("bayes", 27, parameters={"lapse": lapse}), ["bayes", "rw"])
+    flagged = [prediction.flags(each, results.hierarchy.estimates[each.subject.id]) for each in results.subjects]
+    assert fewest <= sum(map(bool, flagged)) <= most
+
+
+def test_the_predictive_checks_pass_the_true_model_and_show_what_a_wrong_one_misses():
+    trials = api.simulate("rw", 27, parameters={"forgetting": 0.3})
+
+    def outside(**options):
+        results = api.fit(trials, ["rw"], **options)
+        table = predictive_checks(
+            results.selection.family, results.hierarchy.leading, results.selection.subjects, of_predictions
+        )
+        return table[(table["observed"] < table["low"]) | (table["observed"] > table["high"])], len(table)
+
+    missed, points = outside()
+    assert len(missed) < 0.1 * points
+    assert ("place in a later block", 1) in set(outside(habits=[])[0][["by", "at"]].itertuples(index=False, name=None))
+
+
+def test_the_bandit_s_methods_claim_nothing_of_a_stranger_s_table():
+    api.simulate("heuristic", 2, task="bandit").query("trial <= 40")[["participant", "run", "choice", "reward"]].to_csv(
+        "t.csv", index=False
+    )
+    predtask("fit", "t.csv", "--task", "bandit", "--out", "fits")
+    assert "with 80 trials each" in report() and "settings that we assumed" in report()
+    assert "300 trials" not in report() and "true settings" not in report()
 
 
 def test_labels_stay_text(workplace):
@@ -70,4 +101,5 @@ def test_no_earlier_report_stays_beside_new_tables():
     predtask("fit", "--out", "fits", "--model", "rw")
     Path("fits/figures/mine.svg").touch()
     predtask("fit", "--out", "fits", "--model", "ph", "--no-report")
-    assert {path.name for path in snapshot("fits")} == {"fits.tsv", "latents.tsv", "comparison.tsv", "mine.svg"}
+    tables = "fits", "latents", "comparison", "verdict", "pooled", "population", "convergence"
+    assert {path.name for path in snapshot("fits")} == {"mine.svg"} | {f"{name}.tsv" for name in tables}

@@ -24,13 +24,13 @@ from predtask.models.wide import MEANT, TRAITS, answers_and_slopes, wide_matrix
 
 FEWEST_PEOPLE = 5
 FEWEST_ANSWERS = 5  # that are no repeats, at each of two SDs
-ALLOWANCE = 0.025  # added to the interval on each side, for the bias that learners outside the wide one leave
+ALLOWANCE = 0.04  # added to the interval on each side, for the bias that learners outside the wide one leave
 STEPS = 9
 KEPT = 100  # people whose last equations stay in memory, at 0.4 MB each
 TAME, BRAKE = 0.2, 3  # a cautious step's priors are narrower by the first, and it is damped by the second times them
 LEAST_NOISE = 0.7  # in hundredths of the scale; below it, the wide learner's own misfit is what remains
 HISTORY_SD = 2.0  # of the prior on each weight of the history, which is 0.2 of a reward
-_START, _BETWEEN, _DOUBT = np.array(list(TRAITS.values()), dtype=float).T
+_START, _BETWEEN, _DOUBT, _LOW, _HIGH = np.array(list(TRAITS.values()), dtype=float).T
 _ROOT_TAU = math.sqrt(math.tau)
 _OWN = len(TRAITS) - 1  # each person has their own value of all but `scaling`
 
@@ -88,8 +88,11 @@ class _Person:
         return bool((np.unique(self.spread_of_sd, return_counts=True)[1] >= FEWEST_ANSWERS).sum() >= 2)
 
     def linearise(self, group: Array, usual_log_sd: float, growth: float) -> None:
-        found = answers_and_slopes(group + np.append(self.own, 0), self.data, usual_log_sd)[self.rows]
-        self.slopes, self.residuals = found[:, :-1], self.answers - found[:, -1]
+        traits = group + np.append(self.own, 0)
+        at = traits.clip(_LOW, _HIGH)
+        found = answers_and_slopes(at, self.data, usual_log_sd)[self.rows]
+        self.slopes, expected = found[:, :-1], found[:, -1] + found[:, :-1] @ (traits - at)
+        self.residuals = self.answers - expected
         relative = np.exp(growth * self.spread_of_sd)
         away = self.residuals / relative
         if math.isnan(self.noise):

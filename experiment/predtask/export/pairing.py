@@ -192,7 +192,10 @@ def _by_order_and_length(
     if len(images) > len(expected) and _have_own_numbers(images) and not some_named:
         longest = sorted(images, key=lambda image: -(image.volumes or 0))[: len(expected)]
         example = ",".join(str(image.run) for image in images if image in longest)
-        by_number = f"Name the dataset's run for each part, in the order scanned, such as `--acquisitions {person.id}={example}`. Or: "
+        by_number = (
+            "Name the dataset's run for each part, in the order scanned, such as "
+            f"`--acquisitions {person.id}={example}`. Or: "
+        )
     raise Refusal(
         f"Participant {person.id} has {count(len(expected), 'unnamed part' if some_named else 'recorded part')} of "
         f"{expected[0].journal.id.task}, but {count(len(images), 'acquisition')} to match ({names}). {by_number}"

@@ -73,7 +73,8 @@ class BanditFamily(Family):
         return -np.log(latents[rows, CHANCES + subject["choice"][rows].astype(int) - 1] + TINY)
 
     def replicate(self, model: Model, values: Values, subject: Subject, data: Array, rng: np.random.Generator) -> Array:
-        return 1.0 + self._drawn(self.trace(model, values, subject, data)[1], values, rng.random(len(data)))
+        latents = self.trace(model, values, subject, data)[1]
+        return (1 + self._drawn(latents, values, rng.random(len(data)))).astype(float)
 
     def _drawn(self, latents: Array, values: Values, luck: Array) -> NDArray[np.int64]:
         chances = latents[:, CHANCES : CHANCES + ARMS - 1]

@@ -118,7 +118,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     kind, index_kind = signature.args[:2]
     array = context.make_array(kind)(context, builder, values[0])
     if isinstance(index_kind, types.BaseTuple):
-        indices = [(builder.extract_value(values[1], place), each) for place, each in enumerate(index_kind)]
+        indices = [(builder.extract_value(values[1], place), each) for place, each in enumerate(signature.args[1])]
     else:
         indices = [(values[1], index_kind)]
     assert kind.layout == "C" and kind.dtype == types.float64 and len(indices) == kind.ndim - 1

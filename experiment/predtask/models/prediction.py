@@ -22,6 +22,7 @@ from predtask.models.search import HALF_CHI_SQUARE_95
 
 FIRST_PREDICTIONS = (0.4, 0.6)  # of a simulated participant, as shares of the scale
 MOST_SD_SCOPES = 12
+FLAGS = dict.fromkeys(("1", "1.0", "true", "yes"), 1) | dict.fromkeys(("0", "0.0", "false", "no", "n/a", ""), 0)
 
 
 class PredictionFamily(Family):
@@ -51,8 +52,9 @@ class PredictionFamily(Family):
             columns["ev"] = sheet.numbers("ev")
         with contextlib.suppress(KeyError, Refusal):  # elsewhere `start` may well be a time of day
             columns["start"] = sheet.numbers("start", 0, scale)
-        with contextlib.suppress(KeyError, Refusal):  # and `control` a group
-            columns["control"] = sheet.numbers("control", 0, 1, whole=True)
+        flags = [FLAGS.get(cell.lower()) for cell in sheet.columns.get("control", [])]
+        if flags and None not in flags:  # and `control` may name a group
+            columns["control"] = [float(flag == 1) for flag in flags]
         arrays = {name: np.array(column) for name, column in columns.items()}
         if "pot" in sheet.columns:
             if "" in sheet.columns["pot"]:

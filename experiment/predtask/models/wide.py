@@ -31,15 +31,20 @@ class Trait(NamedTuple):
     start: float
     between: float  # a first guess at its SD between people
     doubt: float  # the SD of the prior on the group's mean
+    # The learner is run only between these, and is extended linearly beyond. Outside, its beliefs can run away.
+    low: float = -1
+    high: float = 1
 
 
 # Lengths are in hundredths of the scale.
 TRAITS = {
-    "gain": Trait(0.4, 0.2, 1),  # at first
+    "gain": Trait(0.4, 0.2, 1, 0, 1.5),  # at first
     "first": Trait(0, 0.15, 1),  # added to the gain on the first reward
     "harmonic": Trait(0, 0.15, 1),  # and this over n on the nth
-    "settling": Trait(-1, 0.7, 1),  # the logit of how fast the gain moves towards its goal, which is the next three:
-    "floor": Trait(0.2, 0.1, 1),
+    "settling": Trait(
+        -1, 0.7, 1, -4, 3
+    ),  # the logit of how fast the gain moves towards its goal, which is the next three:
+    "floor": Trait(0.2, 0.1, 1, -0.3, 1.2),
     "surprise": Trait(0, 0.04, 0.5),  # times the error's size, over 10
     "big_surprise": Trait(0, 0.03, 1),  # times a step that rises around an error of 15
     "reset": Trait(0, 0.1, 1),  # of the gain, on coming back to a pot
@@ -47,22 +52,22 @@ TRAITS = {
     "middling_errors": Trait(0, 0.1, 1),
     "large_errors": Trait(0, 0.1, 1),
     "good_news": Trait(0, 0.1, 1),
-    "same_sign": Trait(0, 0.03, 1),
-    "nudge": Trait(0, 0.2, 3),  # a step of fixed size towards the reward
-    "anchor": Trait(0, 0.15, 1),  # the belief moves to one's own answer
-    "anchor_lapse": Trait(0, 0.03, 1),
-    "anchor_repeat": Trait(0, 0.03, 1),
-    "own_error": Trait(0, 0.03, 1),  # the error is taken from one's own answer
-    "undo": Trait(0, 0.05, 1),  # a repeated answer means that the last reward taught less
-    "to_middle": Trait(0, 0.07, 1),  # these four are slips of the belief on coming back to a pot
-    "to_other_mean": Trait(0, 0.03, 1),
-    "to_other_answer": Trait(0, 0.01, 1),
-    "to_other_reward": Trait(0, 0.01, 1),
-    "leak": Trait(0, 0.01, 0.5),  # to the middle, on every trial
+    "same_sign": Trait(0, 0.03, 1, -0.3, 0.3),
+    "nudge": Trait(0, 0.2, 3, 0, 3),  # a step of fixed size towards the reward
+    "anchor": Trait(0, 0.15, 1, 0, 1.1),  # the belief moves to one's own answer
+    "anchor_lapse": Trait(0, 0.03, 1, 0, 1),
+    "anchor_repeat": Trait(0, 0.03, 1, 0, 0.5),
+    "own_error": Trait(0, 0.03, 1, 0, 1),  # the error is taken from one's own answer
+    "undo": Trait(0, 0.05, 1, 0, 1),  # a repeated answer means that the last reward taught less
+    "to_middle": Trait(0, 0.07, 1, 0, 1),  # these four are slips of the belief on coming back to a pot
+    "to_other_mean": Trait(0, 0.03, 1, 0, 1),
+    "to_other_answer": Trait(0, 0.01, 1, 0, 1),
+    "to_other_reward": Trait(0, 0.01, 1, 0, 1),
+    "leak": Trait(0, 0.01, 0.5, 0, 0.5),  # to the middle, on every trial
     "caution": Trait(0, 0.05, 1),  # these four move the answer and not the belief
     "recency": Trait(0, 0.05, 1),
     "inertia": Trait(0, 0.07, 0.3),
-    "offset": Trait(0, 0.5, 10),
+    "offset": Trait(0, 0.5, 10, -20, 20),
     "errors_near_7": Trait(0, 0.02, 0.5),  # what an error counts for, in more detail
     "errors_near_13": Trait(0, 0.02, 0.5),
     "errors_near_20": Trait(0, 0.02, 0.5),
@@ -70,11 +75,11 @@ TRAITS = {
     "large_at_first": Trait(0, 0.02, 1),
     "middling_early": Trait(0, 0.02, 1),
     "large_early": Trait(0, 0.02, 1),
-    "anchor_by_sd": Trait(
-        0, 0.02, 1
-    ),  # where learning is noisy, an answer tells more of the belief after a large error
+    # Where learning is noisy, an answer tells more of the belief after a large error.
+    "anchor_by_sd": Trait(0, 0.02, 1),
     "anchor_by_error": Trait(0, 0.02, 1),
-    "scaling": Trait(0, 0, 100),
+    # Run at any other value than 0, the other traits' slopes would hold a share of it.
+    "scaling": Trait(0, 0, 100, 0, 0),
 }
 MEANT, OTHER_MEAN, OTHER_ANSWER, OTHER_REWARD, WIDE_COLUMNS = range(COLUMNS, COLUMNS + 5)  # further columns of the data
 NUDGE = 1e-5
@@ -136,7 +141,7 @@ def _answers(p: Array, data: Array, usual_log_sd: float, out: Array, first: int)
             for place in range(LANES):
                 out[row, first + place] = lane(expected + offset, place)
             pull = anchor + anchor_by_sd * data[row, SPREAD_OF_SD] + anchor_by_error * (size / (size + 1.5) - 0.4)
-            pull = pull * meant + anchor_lapse * (1 - meant)
+            pull = clipped(pull, -0.02, 1.2) * meant + anchor_lapse * (1 - meant)
             if data[row, AS_REPEAT]:
                 m, pull = m - undo * step, pull + anchor_repeat
             m += pull * (answer - m)
@@ -153,7 +158,7 @@ def _answers(p: Array, data: Array, usual_log_sd: float, out: Array, first: int)
             counts += (middling + middling_at_first * at_first + middling_early * early) * (size / (size + 1.5) - 0.4)
             counts += (large + large_at_first * at_first + large_early * early) * (1 - 40 / (squared * squared + 40))
             counts += near_7 * _bump(size, 0.7, 0.4) + near_13 * _bump(size, 1.3, 0.5) + near_20 * _bump(size, 2.0, 0.6)
-            rate = clipped(k + harmonic / n + first_gain * at_first, -0.5, 2.0)
+            rate = clipped(k + harmonic / n + first_gain * at_first, -0.1, 1.8)
             step, sign = (rate * counts * d + nudge * now) * shrink, now
             m = clipped(m + step + leak * (50 - m), 0.0, 100.0)
 

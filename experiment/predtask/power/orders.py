@@ -85,7 +85,7 @@ def search_orders(twins: Twins, swaps: int, rng: np.random.Generator) -> Ranks:
     noise, constants = ADAPTIVE_PH.free["noise"].typical[0], np.array([float(protocol.scale)])
     pots_of = {slot: {place.pot for run in runs for place in run} for slot, runs in twins.layouts.items()}
     wide = [(_as_wide(alpha, gamma), 100 * first / protocol.scale) for alpha, gamma, _, first in people[:WIDE_LEARNERS]]
-    between, doubt = np.array([trait[1:] for trait in TRAITS.values()])[_TRAITS].T
+    between, doubt = np.array([trait[1:3] for trait in TRAITS.values()])[_TRAITS].T
 
     def information(pot: str, order: list[int]) -> Information:
         log_sd = math.log(protocol.pots[pot].sd)
