@@ -123,7 +123,7 @@ def test_the_bandit_s_lapses_are_found():
 
 
 def test_a_fit_that_has_not_converged_gives_no_finding(monkeypatch):
-    monkeypatch.setattr(pooled, "MOST_SWEEPS", 1)
+    monkeypatch.setattr(pooled, "USUAL_SWEEPS", 1), monkeypatch.setattr(pooled, "MOST_SWEEPS", 1)
     results = api.fit(api.simulate("adaptive_ph", 27), ["ph", "adaptive_ph"])
     results.write("fits")
     assert "No finding" in write_report(results, Path("fits")).read_text(encoding="utf-8")

@@ -11,7 +11,16 @@ import pandas as pd
 from predtask.analysis.jobs import one_blas_thread, run_jobs
 from predtask.errors import Refusal, listed, suggest
 from predtask.models.base import Family, Model, Subject, Values
-from predtask.models.pooling.fit import LEAST_SIZE, MOST_SWEEPS, ROUND, WORST_R_HAT, PooledFit, free_parameters, pool
+from predtask.models.pooling.fit import (
+    LEAST_SIZE,
+    MOST_SWEEPS,
+    ROUND,
+    USUAL_SWEEPS,
+    WORST_R_HAT,
+    PooledFit,
+    free_parameters,
+    pool,
+)
 from predtask.models.pooling.group import Trials
 
 POOLED_COLUMNS = ["participant", "model", "parameter", "estimate", "low", "high"]
@@ -78,8 +87,8 @@ class Pooled:
     @property
     def notes(self) -> list[str]:
         return [
-            f"The hierarchical fit of `{name}` hasn't converged ({self._trouble(fit)}), so it gives no estimates. "
-            "That is common for a model that suits the data badly."
+            f"The hierarchical fit of `{name}` hasn't converged ({self._trouble(fit)}), so it gives no estimates."
+            + " It is far behind the best model." * (self.ranked[0].evidence - fit.evidence >= FAR_BEHIND)
             for name, fit in self.fits.items()
             if not fit.converged
         ]
@@ -126,7 +135,8 @@ def pool_models(
 ) -> Pooled:
     """Every model gets all of the `subjects`, so that their evidences compare.
 
-    With `only_contenders`, a model that a short fit shows to be far behind is left unconverged.
+    One that hasn't converged is tried again for longer, unless it is far behind. With `only_contenders`, the first
+    try is short.
     """
     if not models:
         return Pooled(subjects, {})
@@ -140,7 +150,5 @@ def pool_models(
         with one_blas_thread():
             return {fit.model.name: fit for fit in run_jobs(one, chosen, "Pooling")}
 
-    if not only_contenders:
-        return Pooled(subjects, fitted(models, MOST_SWEEPS))
-    short = Pooled(subjects, fitted(models, ROUND))
-    return Pooled(subjects, short.fits | fitted([fit.model for fit in short.in_doubt], MOST_SWEEPS))
+    pooled = Pooled(subjects, fitted(models, ROUND if only_contenders else USUAL_SWEEPS))
+    return Pooled(subjects, pooled.fits | fitted([fit.model for fit in pooled.in_doubt], MOST_SWEEPS))

@@ -14,17 +14,20 @@ from predtask.models.pooling import sampler
 from predtask.models.pooling.diagnostics import effective_size, r_hat
 from predtask.models.pooling.evidence import log_evidence
 from predtask.models.pooling.group import MU_SD, TAU_SD, Space, Trials, likelihoods
+from predtask.models.pooling.jumps import Mixtures
 from predtask.models.pooling.sampler import Chains, Guide
 from predtask.models.pooling.sites import Sites, refined
 
 BATCHES = 2  # of eight chains, each on its own thread; fixed, so that results don't depend on the computer
 WARM_UP = (30, 40, 60, 80, 100, 100, 150, 150, 200, 300)  # sweeps; the guide and the stand-ins are renewed after each
 SETTLED = 0.4  # warming up ends once the population moves by less, in posterior SDs
-ROUND, MOST_SWEEPS = 200, 4000
+ROUND = 200
+USUAL_SWEEPS, MOST_SWEEPS = 3000, 15000  # the second for a model that might lead
 EVERY, MOST_KEPT = 4, 100  # of the people's draws
 DRAWS = 40  # that outlast the fit
 LEAST_SIZE, WORST_R_HAT = 400, 1.05  # for each of the population's parameters
 PERSON_R_HAT, UNSETTLED_SHARE = 1.2, 0.05  # so many people may have chains that disagree, as under two modes
+SLOW_R_HAT = 1.1  # above which a person gets jumps
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(24)
 
 
@@ -95,7 +98,7 @@ def pool(
     starts: Sequence[Values],
     *,
     seed: int = 0,
-    most_sweeps: int = MOST_SWEEPS,
+    most_sweeps: int = USUAL_SWEEPS,
 ) -> PooledFit:
     """`starts` has a guess at each person's values, as far as there is one."""
     space = Space.of(model, free)
@@ -115,11 +118,12 @@ def pool(
     guide = Guide.of(
         np.concatenate([mu, np.sqrt(tau)]), np.diag(np.repeat([1, 0.25], len(mu)) / len(z)), np.ones(len(mu))
     )
+    mixtures = Mixtures.of({}, *z.shape)
 
     with ThreadPoolExecutor(BATCHES) as threads:
 
         def advance(sweeps: int, every: int, adapt: float) -> tuple[Array, Array]:
-            step = partial(sampler.advance, *problem, sites, guide)
+            step = partial(sampler.advance, *problem, sites, guide, mixtures)
             done = list(threads.map(lambda chains, rng: step(chains, rng, sweeps, every, adapt), batches, rngs))
             return np.concatenate([each[0] for each in done], -1), np.concatenate([each[1] for each in done], -1)
 
@@ -138,12 +142,21 @@ def pool(
                 break
         advance(20, 20, 0.2)
         populations, people, every = *advance(ROUND, EVERY, 0.0), EVERY
+        begun_again = False
         while True:
             size, worst = float(effective_size(populations).min()), float(r_hat(populations).max())
-            unsettled = np.flatnonzero(r_hat(people).max(axis=1) > PERSON_R_HAT).tolist()
+            apart = r_hat(people).max(axis=1)
+            unsettled = np.flatnonzero(apart > PERSON_R_HAT).tolist()
             if _converged(size, worst, len(unsettled), len(z)) or len(populations) >= most_sweeps:
                 break
             guide = _guide(populations, guide)
+            slow = np.flatnonzero((apart > SLOW_R_HAT) | (mixtures.of_person >= 0))
+            recent = people[len(people) // 3 :]
+            mixtures = Mixtures.of({person: _rows(recent[:, person]).astype(float) for person in slow}, *z.shape)
+            if unsettled and not begun_again:  # what was drawn before the jumps gives the modes the wrong weights
+                advance(ROUND // 2, ROUND // 2, 0.1)
+                populations, people, begun_again = *advance(ROUND, every, 0.0), True
+                continue
             if len(people) >= MOST_KEPT:
                 people, every = people[1::2].copy(), 2 * every
             sweeps = min(max(ROUND // 2, len(populations) // 4), most_sweeps - len(populations))

@@ -3,7 +3,8 @@
 Every move is a Metropolis-Hastings step on the true posterior. A sweep has four:
 
 1. The population, given its people (Gibbs).
-2. Now and then, for each person, one parameter drawn afresh from the population. That reaches other modes.
+2. Now and then, for each person, one parameter drawn afresh from the population. That finds other modes. A
+   person whose chains have disagreed also tries jumps between them.
 3. For each person, all parameters, by a Crank-Nicolson step under their Gaussian stand-in.
 4. The population, by a Crank-Nicolson step that carries its people along, each keeping their place within their
    stand-in. Without it, a parameter that one person's trials say little about would barely move.
@@ -34,11 +35,13 @@ from predtask.models.lanes import (
     where,
 )
 from predtask.models.pooling.group import MU_SD, TAU_SD, Space, Trials, likelihood, make_room
+from predtask.models.pooling.jumps import Mixtures, draw, log_density
 from predtask.models.pooling.sites import Sites
 
 PERSON_ACCEPTANCE, POPULATION_ACCEPTANCE = 0.4, 0.45
 LEAST_ROOT = 1e-3
 FREEDOM = 12.0
+JUMPS = 2
 
 
 class Chains(NamedTuple):
@@ -245,6 +248,7 @@ def advance(
     space: Space,
     sites: Sites,
     guide: Guide,
+    mixtures: Mixtures,
     chains: Chains,
     rng: np.random.Generator,
     sweeps: int,
@@ -283,6 +287,17 @@ def advance(
                 store(new, k, load(population, k) + load(luck, 0) / sqrt(load(precisions, k)))
                 tried = likelihood(learn, observe, data, constants, space, room, new)
                 accepted = _accepted(rng, tried - now, luck)
+                _take(accepted, new, z)
+                now = where(accepted, tried, now)
+
+            which = mixtures.of_person[person]
+            for _ in range(JUMPS * (which >= 0)):
+                draw(rng, mixtures, which, new)
+                tried = likelihood(learn, observe, data, constants, space, room, new)
+                ratio = tried - now + _among(new, population, precisions) - _among(z, population, precisions)
+                accepted = _accepted(
+                    rng, ratio + log_density(mixtures, which, z) - log_density(mixtures, which, new), luck
+                )
                 _take(accepted, new, z)
                 now = where(accepted, tried, now)
 
