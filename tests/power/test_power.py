@@ -19,7 +19,7 @@ def test_optimize(study):
     before = {participant: planned(participant) for participant in ("01", "02", "03")}
     gains = {row["measure"]: float(row["change_percent"]) for row in rows("optimize", "--slots", 10)}
     assert gains["RMSE of nu"] <= -25 and gains["RMSE of alpha"] <= 0 and gains["RMSE of gamma"] <= 0
-    assert gains["standard error of the verdict, with 27 people"] <= -15
+    assert gains["t of the verdict, with 27 people"] >= 10
     assert all(change > 0 for name, change in gains.items() if name.startswith("efficiency of pe"))
     assert gains["efficiency of outcome"] > 20
     assert [planned(participant) == old for participant, old in before.items()] == [True, True, False]

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from predtask.analysis.jobs import run_jobs
+from predtask.analysis.verdict import ALLOWANCE
 from predtask.design.base import Design, OptimizedSchedule
 from predtask.design.layout import lay_out
 from predtask.design.optimized import OptimizedSchedules, fingerprint, load_optimized, save_optimized
@@ -71,14 +72,15 @@ def gains(protocol: Protocol, optimized: dict[int, OptimizedSchedule], seed: int
         simulated = SimulatedStudy(PREDICTION, for_fits, seed)
         fits = simulated.fits(population, UNSEEN, [ADAPTIVE_PH], "Trying the schedules")
         pool, rng = pool_of(simulated, population, UNSEEN), np.random.default_rng(seed)
+        means, errors = drawn_studies(pool, STUDY_SIZE, rng)
         verdict = {
-            f"standard error of the verdict, with {STUDY_SIZE} people": drawn_studies(pool, STUDY_SIZE, rng)[1].mean(),
+            f"t of the verdict, with {STUDY_SIZE} people": np.mean((means - ALLOWANCE) / errors),
             f"power of the verdict, with {SMALL_STUDY} people": share_of_yes(pool, SMALL_STUDY, rng),
         }
         recovery = parameter_recovery(fits, [ADAPTIVE_PH]).set_index("parameter")
-        errors = {f"RMSE of {name}": recovery.loc[name, "rmse"] for name in ADAPTIVE_PH.parameters}
+        rmse = {f"RMSE of {name}": recovery.loc[name, "rmse"] for name in ADAPTIVE_PH.parameters}
         timing = {f"efficiency of {name}": x for name, x in efficiencies(for_images, UNSEEN // 16, seed).items()}
-        return verdict | errors | timing
+        return verdict | rmse | timing
 
     searched = [Design(protocol, slot, optimized) for slot, optimized in optimized.items()]
     unsearched = [_with_random_jitters(protocol, slot, optimized.orders) for slot, optimized in optimized.items()]

@@ -82,7 +82,7 @@ def _comparison(results: Results, colors: dict[str, str]) -> list[Block]:
             for axes, (name, title) in zip(panels, measures.items(), strict=True):
                 axes.barh(np.arange(len(whole)), whole[name], color=[colors[model] for model in whole["model"]])
                 axes.set_yticks(np.arange(len(whole)), whole["model"] if axes is panels[0] else [])
-                for row in np.flatnonzero(whole[name].isna()):
+                for row in np.flatnonzero(whole[name].isna()).tolist():
                     axes.text(0, row, " not converged" if name == "behind" else " n/a", va="center", color="#777")
                 axes.set(title=title, ylim=(len(whole) - 0.5, -0.5))
     caption = (

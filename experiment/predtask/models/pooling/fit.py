@@ -150,7 +150,7 @@ def pool(
             if _converged(size, worst, len(unsettled), len(z)) or len(populations) >= most_sweeps:
                 break
             guide = _guide(populations, guide)
-            slow = np.flatnonzero((apart > SLOW_R_HAT) | (mixtures.of_person >= 0))
+            slow = np.flatnonzero((apart > SLOW_R_HAT) | (mixtures.of_person >= 0)).tolist()
             recent = people[len(people) // 3 :]
             mixtures = Mixtures.of({person: _rows(recent[:, person]).astype(float) for person in slow}, *z.shape)
             if unsettled and not begun_again:  # what was drawn before the jumps gives the modes the wrong weights

@@ -34,7 +34,13 @@ class Mixtures(NamedTuple):
         for place, own in enumerate(draws.values()):
             means[place], roots[place] = _fitted(own)
         roots *= WIDER
-        return cls(of_person, means, roots, np.linalg.inv(roots), -np.log(roots.diagonal(axis1=2, axis2=3)).sum(axis=2))
+        return cls(
+            of_person,
+            means,
+            roots,
+            np.linalg.inv(roots).astype(float),
+            -np.log(roots.diagonal(axis1=2, axis2=3)).sum(axis=2),
+        )
 
 
 def _fitted(draws: Array) -> tuple[Array, Array]:
