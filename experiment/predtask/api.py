@@ -3,6 +3,7 @@
 Bad input raises `Refusal`, whose message says where, what and what to do.
 """
 
+import inspect
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -12,9 +13,10 @@ import numpy as np
 import pandas as pd
 
 from predtask.analysis.fitting import Results, fit_selection, scaling_of, verdict_table
+from predtask.analysis.verdict import NEEDED
 from predtask.design.optimized import load_optimized
 from predtask.design.protocol import load_protocol
-from predtask.errors import Refusal
+from predtask.errors import Refusal, suggest
 from predtask.journal.identity import Kind
 from predtask.models.base import Model
 from predtask.models.families import family_of, named_models
@@ -243,9 +245,12 @@ def verdict(
     Refusal
         If the trials can't be read in one way only, or nobody answered at two SDs.
     """
+    known = list(inspect.signature(_select).parameters)[3:]
+    for name in reading.keys() - known:
+        raise Refusal(f"`verdict` has no option `{name}`. {suggest(name, known)}")
     table = verdict_table(scaling_of(_select(trials, task, study, **reading)))
     if table.empty:
-        raise Refusal("The verdict needs people with predictions at two SDs or more. Give such trials.")
+        raise Refusal(f"The verdict needs people with {NEEDED}. Give such trials.")
     return table
 
 

@@ -63,11 +63,24 @@ def test_a_learner_sees_the_trial_and_remembers_across_pots():
         (lambda p, mean, state, reward, sd: (mean + p[1], state), "reaches past the end"),
         (lambda p, mean, state, reward, sd: (mean, state[0]), "can't compile"),
         (lambda p, mean, state, reward, sd: mean, "return the mean and the state"),
+        (lambda p, mean, state, reward, sd: (mean + p[int(reward < mean)], state), "reaches past the end"),
+        (lambda p, mean, state, reward, sd: (mean + state, state), "gives NaN on a pot's trial 1"),
+        (lambda p, mean, state, reward, sd: (mean + np.multiply(p, 0.9, p)[0], state), "changes its parameters"),
     ],
 )
 def test_a_faulty_update_is_refused(update, cause):
     with pytest.raises(api.Refusal, match=cause):
         api.learner("faulty", update, {"alpha": (0, 1)})
+
+
+def test_a_learner_that_a_miss_turns_to_nan_is_refused():
+    own = api.learner(
+        "own", lambda p, m, state, x, sd, trial: (m + p[0] * (x - trial.prediction), state), {"k": (0, 1)}
+    )
+    trials = api.simulate("rw", 1)
+    trials.loc[2, "prediction"] = None
+    with pytest.raises(api.Refusal, match="participant 01, as after run 1, trial 3"):
+        api.fit(trials, [own])
 
 
 def test_a_learner_gets_the_same_conventions_as_the_built_in_ones():

@@ -48,8 +48,16 @@ def test_odd_people_and_gaps_don_t_upset_it():
     assert found["n"] == 18 and found["scales"] and found["mean"] == pytest.approx(clean["mean"], abs=0.25)
 
 
+def test_units_don_t_matter():
+    trials = api.simulate("adaptive_ph", 8)
+    tenfold = trials.assign(
+        **{name: trials[name] * 10 for name in ("prediction", "reward", "sd", "ev", "start", "scale")}
+    )
+    assert api.verdict(tenfold).loc[0, "mean"] == pytest.approx(api.verdict(trials).loc[0, "mean"], abs=0.02)
+
+
 def test_too_few_people_or_one_sd():
     trials = api.simulate("rw", 4)
     assert pd.isna(api.verdict(trials).loc[0, "scales"])
-    with pytest.raises(api.Refusal, match="two SDs or more"):
+    with pytest.raises(api.Refusal, match="at each of two SDs"):
         api.verdict(trials.query("sd == 5"))

@@ -13,7 +13,7 @@ import pandas as pd
 from predtask.analysis.comparison import compare
 from predtask.analysis.jobs import run_jobs
 from predtask.analysis.pooled import Pooled, chosen_habits, pool_models
-from predtask.analysis.verdict import Scaling, Verdict, measure_scaling
+from predtask.analysis.verdict import NEEDED, Scaling, Verdict, measure_scaling
 from predtask.errors import Refusal, listed
 from predtask.files.ledger import remember
 from predtask.files.outputs import remove_report
@@ -163,7 +163,13 @@ class Results:
 
     @cached_property
     def scaling(self) -> Scaling:
-        return scaling_of(self.selection)
+        scaling = scaling_of(self.selection)
+        counted = set(scaling.ids)
+        if "sd" in self.selection.family.required and (
+            others := [each.id for each in self.selection.subjects if each.id not in counted]
+        ):
+            self.notes.append(f"The verdict leaves out {listed(others)}: it needs {NEEDED}.")
+        return scaling
 
     @property
     def verdict(self) -> pd.DataFrame:
@@ -209,7 +215,7 @@ class Results:
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         written = []
-        self.comparison  # noqa: B018  # the slow part comes first, so that Ctrl-C leaves an earlier fit whole
+        _ = self.comparison, self.scaling  # the slow parts come first, so that Ctrl-C leaves an earlier fit whole
         remove_report(folder)
         for name in TABLES:
             if (frame := getattr(self, name)).empty:

@@ -94,7 +94,9 @@ def model_free(subjects: Sequence[Subject]) -> pd.DataFrame:
     width = math.ceil(longest / STRETCHES)
     stretches = {"all": (0, longest)}
     stretches |= {
-        f"{start + 1}-{min(start + width, longest)}": (start, start + width) for start in range(0, longest, width)
+        f"{start + 1}-{min(start + width, longest)}": (start, start + width)
+        for start in range(0, longest, width)
+        if width > 2
     }
     sums: dict[tuple[float, str], dict[str, Array]] = {}
     for subject in subjects:

@@ -23,7 +23,8 @@ from predtask.models.matrix import AS_LAPSE, AS_REPEAT, LOG_SD, PREDICTION, ROLE
 from predtask.models.wide import MEANT, TRAITS, answers_and_slopes, wide_matrix
 
 FEWEST_PEOPLE = 5
-FEWEST_ANSWERS = 5  # that are no repeats, at each of two SDs
+FEWEST_ANSWERS = 5
+NEEDED = f"at least {FEWEST_ANSWERS} answers that differ from the pot's last, at each of two SDs"
 ALLOWANCE = 0.04  # added to the interval on each side, for the bias that learners outside the wide one leave
 STEPS = 9
 KEPT = 100  # people whose last equations stay in memory, at 0.4 MB each

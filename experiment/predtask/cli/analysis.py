@@ -131,7 +131,7 @@ def fit(
     results.write(out)
     for note in (results.summary, *results.notes):
         say(note)
-    say(f"Fitted {count(len(results.subjects), 'participant')}. The tables are in {out}")
+    say(f"Fitted {count(sum(bool(each.whole) for each in results.subjects), 'participant')}. The tables are in {out}")
     if not no_report:
         from predtask.report.fit import write_report
 

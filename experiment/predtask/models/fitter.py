@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from predtask.errors import Refusal
 from predtask.models.base import Family, Model, Range, Subject, Values
 from predtask.models.kernels import Kernel
 from predtask.models.lanes import Array
@@ -54,6 +55,13 @@ class Fitter:
     def fit(self, model: Model) -> Fit:
         values = self.best(model)
         log_likelihood, latents = self.family.trace(model, values, self.subject, self._data)
+        if math.isnan(log_likelihood):
+            row = max(int(np.argmax(np.isnan(latents[:, 0]) & self.family.scored(self.subject))) - 1, 0)
+            raise Refusal(
+                f"`{model.name}` fails or gives NaN at all parameters for participant {self.subject.id}, as after run "
+                f"{self.subject['run'][row]}, trial {self.subject['trial'][row]}. Correct its update: a missed "
+                "answer's `trial.prediction` is NaN, for one."
+            )
         described = self.family.describe(model, self.subject, latents)
         return Fit(model, values | described, log_likelihood, int(self.family.scored(self.subject).sum()), latents)
 

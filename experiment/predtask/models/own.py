@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 import runpy
 import traceback
 from collections.abc import Callable, Mapping
@@ -23,6 +24,11 @@ from predtask.models.matrix import BEFORE, BLOCK, CONTROL, NEXT_SHOWN, OPENS, PO
 from predtask.models.observers import BELIEF, SHARPNESS
 
 MOST_PARAMETERS, MOST_STATE = 20, 10_000
+TRIED = 21
+COMPILABLE = (
+    "Use only numbers, `math`, NumPy and functions with `@numba.njit` in it; take parameters by their place; and "
+    "return the mean and the state, which is an array only with `state=`."
+)
 Update = Callable[..., tuple[float, Any]]
 
 
@@ -120,21 +126,38 @@ def _stepper(update: Update, has_array: bool) -> Any:
 
 
 def _try_out(name: str, advance: Any, values: Array, state: int, memory: int) -> None:
-    trial = Trial(50.0, 1, False, 1, 0, False, np.full(memory, np.nan))
-    try:
-        advance(values, 50.0, np.full(state, np.nan), 60.0, 10.0, trial)
-    except NumbaError as error:
-        lines = (line.strip() for line in str(error).splitlines())
-        cause = next((line for line in lines if line and not line.startswith("Failed in")), str(error))
-        raise Refusal(
-            f"numba can't compile the update of `{name}`: {cause.rstrip('.:')}. Use only numbers, `math` and NumPy in "
-            "it, and return the mean and the state. For a state of several numbers, give `state=` their count."
-        ) from None
-    except IndexError:
-        raise Refusal(
-            f"The update of `{name}` reaches past the end of its parameters, state or memory, or returns a state of "
-            "another length. Check `bounds`, `state=` and `memory=`."
-        ) from None
+    """One pot's worth of trials, since a kernel can't say what went wrong."""
+    mean, kept, remembered, given = 50.0, np.full(state, np.nan), np.full(memory, np.nan), values.copy()
+    for number in range(1, TRIED + 1):
+        trial = Trial(mean + 1, 1 + number // 5, number % 4 == 0, number, 0, number % 5 == 4, remembered)
+        try:
+            mean = min(max(advance(given, mean, kept, 50.0 + number * 7 % 23 - 11, 10.0, trial), 0.0), 100.0)
+        except NumbaError as error:
+            raise Refusal(f"numba can't compile the update of `{name}`{_cause(str(error))}. {COMPILABLE}") from None
+        except IndexError:
+            raise Refusal(
+                f"The update of `{name}` reaches past the end of its parameters, state or memory, or returns a state "
+                "of another length. Check `bounds`, `state=` and `memory=`."
+            ) from None
+        if not np.array_equal(given, values):
+            raise Refusal(f"The update of `{name}` changes its parameters. Keep what changes in `state`.")
+        if math.isnan(mean):
+            raise Refusal(
+                f"The update of `{name}` gives NaN on a pot's trial {number}, with each parameter at the middle of its "
+                "bounds. The state and the memory start as NaN, so set them before you use them."
+            )
+
+
+def _cause(message: str) -> str:
+    """numba's first words, and the user's line if it names one."""
+    lines = (line.strip() for line in message.splitlines())
+    cause = next((line for line in lines if line and not line.startswith("Failed in")), "")
+    places = [
+        line
+        for file, line in re.findall(r'File "([^"]+)", line (\d+)', message)
+        if not file.endswith(Path(__file__).name)
+    ]
+    return f"{f', at line {places[0]}' if places else ''}: {cause.partition(' of type')[0][:200].rstrip('.:')}"
 
 
 def _kernel(advance: Any, count: int, state: int, memory: int) -> Callable[..., None]:
@@ -148,8 +171,8 @@ def _kernel(advance: Any, count: int, state: int, memory: int) -> Callable[..., 
     def kernel(p: Array, data: Array, constants: Array, beliefs: Array, out: Array) -> None:
         pots, scale = int(data[-1, SERIES]) + 1, constants[0]
         means, states, remembered = np.empty(pots), np.empty((pots, state)), np.empty(memory)
+        values = np.empty(count)
         for lane in range(1 if len(out) else LANES):
-            values = p[OWN : OWN + count, lane].copy()
             states[:], remembered[:] = np.nan, np.nan
             for shown in range(len(data)):
                 row = int(data[shown, NEXT_SHOWN])
@@ -170,6 +193,8 @@ def _kernel(advance: Any, count: int, state: int, memory: int) -> Callable[..., 
                         row + 1 < len(data) and data[row + 1, RETURNS] == 1,
                         remembered,
                     )
+                    for place in range(count):
+                        values[place] = p[OWN + place, lane]
                     new = guarded(values, m, states[pot], reward, math.exp(data[row, matrix.LOG_SD]), trial)
                     means[pot] = new if math.isnan(new) else min(max(new, 0.0), scale)
                 if len(out):

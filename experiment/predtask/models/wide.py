@@ -85,10 +85,17 @@ MEANT, OTHER_MEAN, OTHER_ANSWER, OTHER_REWARD, WIDE_COLUMNS = range(COLUMNS, COL
 NUDGE = 1e-5
 
 
+def in_hundredths(sds: Array | float, scale: float) -> Array:
+    """ln(sd) as on a scale of 100, so that units don't matter. Below 2 it bends smoothly, to stay above 0."""
+    sds = np.asarray(sds) * 100 / scale
+    return np.where(sds < 2, math.log(2) * (sds / 2) ** (1 / math.log(2)), np.log(sds))
+
+
 def wide_matrix(subject: Subject) -> Array:
     """In hundredths of the scale. MEANT is the probability that an answer was no lapse."""
     data = np.hstack([habit_matrix(subject), np.ones((len(subject["sd"]), WIDE_COLUMNS - COLUMNS))])
     data[:, [PREDICTION, REWARD, OPENING]] *= 100 / subject.constants[0]
+    data[:, LOG_SD] = in_hundredths(subject["sd"], subject.constants[0])
     back = np.flatnonzero(data[:, RETURNS])
     order = np.argsort(subject["shown"])
     before = order[np.argsort(order)[back] - 1]

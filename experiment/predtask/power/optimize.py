@@ -74,7 +74,7 @@ def gains(protocol: Protocol, optimized: dict[int, OptimizedSchedule], seed: int
         pool, rng = pool_of(simulated, population, UNSEEN), np.random.default_rng(seed)
         means, errors = drawn_studies(pool, STUDY_SIZE, rng)
         verdict = {
-            f"t of the verdict, with {STUDY_SIZE} people": np.mean((means - ALLOWANCE) / errors),
+            f"t of the verdict, with {STUDY_SIZE} people": float(np.mean((means - ALLOWANCE) / errors)),
             f"power of the verdict, with {SMALL_STUDY} people": share_of_yes(pool, SMALL_STUDY, rng),
         }
         recovery = parameter_recovery(fits, [ADAPTIVE_PH]).set_index("parameter")

@@ -14,7 +14,7 @@ from predtask.models.learners import ADAPTIVE_PH
 from predtask.models.observers import BELIEF
 from predtask.models.prediction import FIRST_PREDICTIONS
 from predtask.models.search import screen_points
-from predtask.models.wide import TRAITS, WIDE_COLUMNS, answers_and_slopes
+from predtask.models.wide import TRAITS, WIDE_COLUMNS, answers_and_slopes, in_hundredths
 from predtask.power.recovery import STUDY_SIZE
 
 LEARNERS = 48  # the imagined participants over whom an order is judged
@@ -98,9 +98,9 @@ def search_orders(twins: Twins, swaps: int, rng: np.random.Generator) -> Ranks:
                 found.personal[place] = (
                     _personal(ADAPTIVE_PH.learn, _series(rewards, log_sd), people, constants, p) / noise**2
                 )
-                data = _series(rewards * 100 / protocol.scale, log_sd)
+                data = _series(rewards * 100 / protocol.scale, float(in_hundredths(math.exp(log_sd), protocol.scale)))
                 for traits, data[0, matrix.OPENING] in wide:
-                    slopes = answers_and_slopes(traits, data, math.log(protocol.scale / 10))[:, _TRAITS]
+                    slopes = answers_and_slopes(traits, data, math.log(10))[:, _TRAITS]
                     found.wide[place] += slopes.T @ slopes / (noise**2 * WIDE_LEARNERS)
         return found
 

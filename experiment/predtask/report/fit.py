@@ -85,11 +85,14 @@ def _comparison(results: Results, colors: dict[str, str]) -> list[Block]:
                 for row in np.flatnonzero(whole[name].isna()).tolist():
                     axes.text(0, row, " not converged" if name == "behind" else " n/a", va="center", color="#777")
                 axes.set(title=title, ylim=(len(whole) - 0.5, -0.5))
+    unit = results.selection.family.held_out_unit
     caption = (
         "The evidence is the log probability of all answers under the hierarchical model, and the finding rests on it. "
-        "The other columns come from each person's own fit, as in the papers, summed over those who have every model. "
-        "BIC often prefers a model that is too simple. The held-out error is the "
-        f"{results.selection.family.held_out_unit}, on each run in turn after fitting the others."
+        * ("behind" in measures)
+        + "AIC and BIC come from each person's own fit, as in the papers, summed over those who have every model. BIC "
+        "often prefers a model that is too simple."
+        + f" The held-out error is the {unit}, on each run in turn after fitting the others."
+        * ("held_out_error" in measures)
     )
     columns = ["model", "evidence", "participants", "k", "log_likelihood", "aic", "bic", "r2", "held_out_error"]
     blocks.append(Table(None, whole[columns].dropna(axis=1, how="all"), caption))

@@ -8,7 +8,7 @@ from predtask.analysis.fitting import Results, SubjectFits
 from predtask.analysis.flags import prediction_flags
 from predtask.analysis.pooled import Estimate
 from predtask.analysis.predictive import of_predictions
-from predtask.analysis.verdict import FEWEST_PEOPLE
+from predtask.analysis.verdict import ALLOWANCE, FEWEST_PEOPLE, NEEDED
 from predtask.errors import count
 from predtask.models.learners import MEAN, SPREAD
 from predtask.models.prediction import PredictionFamily
@@ -24,7 +24,7 @@ methods = prediction_methods
 def findings(results: Results) -> list[Block]:
     found, question = results.scaling.verdict, "Do people scale their prediction errors?"
     if not found.n:
-        return [Highlight(f"{question} No verdict.", "It needs predictions at two SDs or more.")]
+        return [Highlight(f"{question} No verdict.", f"It needs people with {NEEDED}.")]
     if found.scales is None:
         text = f"It needs {FEWEST_PEOPLE} participants or more, and has {found.n}."
         return [Highlight(f"{question} Too few participants to say.", text)]
@@ -32,12 +32,15 @@ def findings(results: Results) -> list[Block]:
         "Where the SD was larger, these participants learnt less from an error than the rewards that they had seen "
         "can explain, under any of a wide range of rules that ignore the SD."
         if found.scales
+        else "If anything, they learnt more from an error where the SD was larger."
+        if found.high < 0
         else "That doesn't show that they don't: the interval says how much scaling the data leave room for."
     )
     text = (
         f"{meaning} Their `scaling` is {found.mean:.2f} (95% interval {found.low:.2f} to {found.high:.2f}; "
-        f"t({found.n - 1}) = {found.t:.2f}, one-sided {stated_p(found.p_above)}). The answer is Yes when that interval "
-        "lies above 0. At 1, errors are divided in proportion to the logarithm of the SD."
+        f"against a margin of {ALLOWANCE} for bias, t({found.n - 1}) = {found.t:.2f}, one-sided "
+        f"{stated_p(found.p_above)}). The answer is Yes when that interval lies above 0. At 1, errors are divided in "
+        "proportion to the logarithm of the SD."
     )
     return [Highlight(f"{question} {'Yes.' if found.scales else 'No evidence that they do.'}", text)]
 
@@ -124,7 +127,7 @@ def _variance_explained(fits: pd.DataFrame) -> list[Block]:
 
 def _model_free(results: Results) -> list[Block]:
     blocks: list[Block] = []
-    table = paper.model_free(results.selection.subjects).dropna(axis=1, how="all")
+    table = paper.model_free([each.subject for each in results.subjects if each.whole]).dropna(axis=1, how="all")
     measures = {
         name: title
         for name, title in (("error", "|prediction - EV|"), ("learning_rate", "learning rate"))
