@@ -110,7 +110,9 @@ def command(*arguments: object, repeats: int = 1, source: Path | None = None) ->
     for _ in range(repeats):
         began = time.perf_counter()
         words = [sys.executable, "-m", "predtask", *map(str, arguments)]
-        _, status, usage = os.wait4(subprocess.Popen(words, stderr=subprocess.DEVNULL, env=environment).pid, 0)
+        _, status, usage = os.wait4(
+            subprocess.Popen(words, stderr=subprocess.DEVNULL, env=environment, cwd=source).pid, 0
+        )
         assert status == 0
         times.append(time.perf_counter() - began)
     return min(times), usage.ru_maxrss / 1024

@@ -85,4 +85,6 @@ def main(studies: int) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(int(sys.argv[1]) if sys.argv[1:] else 100))
+    import hierarchy  # so that the workers find its functions by name
+
+    sys.exit(hierarchy.main(int(sys.argv[1]) if sys.argv[1:] else 100))

@@ -73,8 +73,9 @@ class Fitter:
 
     def _problem(self, model: Model) -> tuple[Kernel, Kernel, Array, Array, Array]:
         bounds = self.family.bounds(model, self.subject)
-        space = np.array([(bounds[name].low, bounds[name].high, bounds[name].bend) for name in model.parameters], float)
-        return model.learn, self.family.observer(model), self._data, self.subject.constants, space.reshape(-1, 3)
+        own = [bounds[name] for name in model.parameters]
+        space = np.array([(low, high, bend, bend and 1 / math.expm1(bend)) for low, high, _, bend in own], float)
+        return model.learn, self.family.observer(model), self._data, self.subject.constants, space.reshape(-1, 4)
 
 
 def held_out_errors(family: Family, subject: Subject, models: list[Model]) -> Values:

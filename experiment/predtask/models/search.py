@@ -1,7 +1,7 @@
 """A compiled global search within bounds: screen many points, then descend from the best few that lie apart.
 
-It works in the unit cube. `space` has a row for each parameter: lowest, highest, and how strongly
-the cube is bent to look closer near the lowest.
+It works in the unit cube. `space` has a row for each parameter: lowest, highest, how strongly the cube
+is bent to look closer near the lowest, and 1/expm1 of that.
 """
 
 import math
@@ -47,7 +47,7 @@ def _problem(data: Array, constants: Array, space: Array, p: Array) -> Problem:
 @inlined
 def _unbent(x: float, space: Array, i: int) -> float:
     low, high, bend = space[i, 0], space[i, 1], space[i, 2]
-    share = math.expm1(bend * x) / math.expm1(bend) if bend else x
+    share = math.expm1(bend * x) * space[i, 3] if bend else x
     return high if x >= 1 else low + (high - low) * share
 
 

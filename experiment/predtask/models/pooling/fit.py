@@ -27,8 +27,9 @@ EVERY, MOST_KEPT = 4, 100  # of the people's draws
 DRAWS = 40  # that outlast the fit
 LEAST_SIZE, WORST_R_HAT = 400, 1.05  # for each of the population's parameters
 PERSON_R_HAT, UNSETTLED_SHARE = 1.2, 0.05  # so many people may have chains that disagree, as under two modes
-SLOW_R_HAT = 1.1  # above which a person gets jumps
-_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(24)
+# A person above the first R-hat gets jumps: after so many sweeps, or at once if anyone is above the second.
+SLOW_R_HAT, FAR_APART, PATIENCE = 1.1, 1.5, 700
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(20)
 
 
 class Interval(NamedTuple):
@@ -109,7 +110,7 @@ def pool(
     z = np.where([name in model.free for name in free], z, space.centre)
 
     sites, mu, tau = Sites.around(z, 0.3), z.mean(axis=0), np.full(len(free), 0.5)
-    for _ in range(14):
+    for _ in range(10):
         sites = refined(sites, evaluate, mu, tau)
         mu, tau = _population_of(sites, mu, tau, space.centre)
     batches = [_scattered(sites, mu, tau, rng) for rng in rngs[:BATCHES]]
@@ -128,11 +129,11 @@ def pool(
             return np.concatenate([each[0] for each in done], -1), np.concatenate([each[1] for each in done], -1)
 
         def tuned(populations: Array) -> tuple[Sites, Guide]:
-            draws, better = _rows(populations[len(populations) // 3 :]), sites
+            late = populations[len(populations) // 3 :]
+            draws = _rows(late)
             middle = draws.mean(axis=0)
-            for _ in range(3):
-                better = refined(better, evaluate, middle[: len(mu)], np.mean(draws[:, len(mu) :] ** 2, axis=0))
-            return better, _guide(populations[len(populations) // 3 :], guide)
+            better = refined(sites, evaluate, middle[: len(mu)], np.mean(draws[:, len(mu) :] ** 2, axis=0), 0.8)
+            return better, _guide(late, guide, effective_size(late))
 
         for sweeps in WARM_UP:
             before, populations = guide, advance(sweeps, sweeps, 0.3)[0]
@@ -144,22 +145,25 @@ def pool(
         populations, people, every = *advance(ROUND, EVERY, 0.0), EVERY
         begun_again = False
         while True:
-            size, worst = float(effective_size(populations).min()), float(r_hat(populations).max())
-            apart = r_hat(people).max(axis=1)
+            thinned = populations[:: 1 + len(populations) // 300]
+            sizes, worst = effective_size(thinned), float(r_hat(thinned).max())
+            size, apart = float(sizes.min()), r_hat(people).max(axis=1)
             unsettled = np.flatnonzero(apart > PERSON_R_HAT).tolist()
             if _converged(size, worst, len(unsettled), len(z)) or len(populations) >= most_sweeps:
                 break
-            guide = _guide(populations, guide)
-            slow = np.flatnonzero((apart > SLOW_R_HAT) | (mixtures.of_person >= 0)).tolist()
-            recent = people[len(people) // 3 :]
-            mixtures = Mixtures.of({person: _rows(recent[:, person]).astype(float) for person in slow}, *z.shape)
-            if unsettled and not begun_again:  # what was drawn before the jumps gives the modes the wrong weights
-                advance(ROUND // 2, ROUND // 2, 0.1)
-                populations, people, begun_again = *advance(ROUND, every, 0.0), True
-                continue
+            guide = _guide(thinned, guide, sizes)
+            if len(populations) >= PATIENCE or apart.max() > FAR_APART:
+                slow = np.flatnonzero((apart > SLOW_R_HAT) | (mixtures.of_person >= 0)).tolist()
+                recent = people[len(people) // 3 :]
+                mixtures = Mixtures.of({person: _rows(recent[:, person]).astype(float) for person in slow}, *z.shape)
+                if apart.max() > FAR_APART and not begun_again:  # the draws so far give the modes the wrong weights
+                    advance(ROUND // 2, ROUND // 2, 0.1)
+                    populations, people, begun_again = *advance(ROUND, every, 0.0), True
+                    continue
             if len(people) >= MOST_KEPT:
                 people, every = people[1::2].copy(), 2 * every
-            sweeps = min(max(ROUND // 2, len(populations) // 4), most_sweeps - len(populations))
+            lacking = min(max(LEAST_SIZE / size - 0.9, 0.25), 1.0)
+            sweeps = min(round(lacking * len(populations)), most_sweeps - len(populations))
             more = advance(-(-sweeps // every) * every, every, 0.0)
             populations, people = np.concatenate([populations, more[0]]), np.concatenate([people, more[1]])
 
@@ -167,7 +171,7 @@ def pool(
     summaries = [_person(space, _rows(people[:, person]).astype(float)) for person in range(len(z))]
     estimate, low, high, some, means, roots = map(np.array, zip(*summaries, strict=True))
     evidence = log_evidence(evaluate, space.centre, draws, means, roots, rngs[-1])
-    draws = draws[:: 1 + len(draws) // 3000].copy()
+    draws = draws[:: 1 + len(draws) // 2000].copy()
     draws[:, len(mu) :] **= 2
     mean, between = moments(space, *np.split(draws, 2, axis=1))
     return PooledFit(
@@ -200,9 +204,9 @@ def _rows(draws: Array) -> Array:
     return draws.transpose(0, 2, 1).reshape(-1, draws.shape[1])
 
 
-def _guide(populations: Array, last: Guide) -> Guide:
+def _guide(populations: Array, last: Guide, sizes: Array) -> Guide:
     """A parameter that mixed slowly although it was often moved needs moving all the more."""
-    draws, sizes = _rows(populations), effective_size(populations).reshape(2, -1).min(axis=0)
+    draws, sizes = _rows(populations), sizes.reshape(2, -1).min(axis=0)
     spread, needs = np.cov(draws.T), np.sqrt(last.needs * sizes.min() / sizes)
     return Guide.of(draws.mean(axis=0), spread + 0.02 * np.diag(spread.diagonal() + 1e-9), needs + 0.02)
 

@@ -1,6 +1,6 @@
 """Markov chains for a hierarchical model: eight at once, one in each lane.
 
-Every move is a Metropolis-Hastings step on the true posterior. A sweep has four:
+Every move is a Metropolis-Hastings step on the true posterior. A sweep has these:
 
 1. The population, given its people (Gibbs).
 2. Now and then, for each person, one parameter drawn afresh from the population. That finds other modes. A
@@ -8,6 +8,8 @@ Every move is a Metropolis-Hastings step on the true posterior. A sweep has four
 3. For each person, all parameters, by a Crank-Nicolson step under their Gaussian stand-in.
 4. The population, by a Crank-Nicolson step that carries its people along, each keeping their place within their
    stand-in. Without it, a parameter that one person's trials say little about would barely move.
+5. Where people spread over a parameter's whole range, its tau together with those near its bounds. Their likelihood
+   is flat in z, which no Gaussian stand-in can show.
 """
 
 import math
@@ -21,7 +23,9 @@ from predtask.models.lanes import (
     LANES,
     Array,
     Lanes,
+    clipped,
     compiled,
+    exp,
     filled,
     greater,
     inlined,
@@ -34,7 +38,7 @@ from predtask.models.lanes import (
     times,
     where,
 )
-from predtask.models.pooling.group import MU_SD, TAU_SD, Space, Trials, likelihood, make_room
+from predtask.models.pooling.group import MU_SD, TAU_SD, Room, Space, Trials, likelihood, make_room
 from predtask.models.pooling.jumps import Mixtures, draw, log_density
 from predtask.models.pooling.sites import Sites
 
@@ -42,6 +46,8 @@ PERSON_ACCEPTANCE, POPULATION_ACCEPTANCE = 0.4, 0.45
 LEAST_ROOT = 1e-3
 FREEDOM = 12.0
 JUMPS = 2
+STEEP = 0.7  # move 5 leaves z alone within this of 0, where the logistic is steep
+STRETCH, FOLLOWS = 2.5, 0.75  # its step's size; and how much of it tau follows, on the log scale
 
 
 class Chains(NamedTuple):
@@ -232,6 +238,46 @@ def _propose(
         store(proposed, k, total)
 
 
+@inlined
+def _stretch(
+    learn: Compiled,
+    observe: Compiled,
+    trials: Trials,
+    space: Space,
+    chains: Chains,
+    room: Room,
+    rng: np.random.Generator,
+    k: int,
+    carried: Array,
+    carried_found: Array,
+) -> None:
+    """Move 5, for parameter k. `carried` and `carried_found` are room for the proposal."""
+    population, everyone, found, _ = chains
+    count, people, luck = len(space.rows), len(everyone), np.empty((1, LANES))
+    _normal(rng, luck)
+    log_factor = load(luck, 0) * (STRETCH / math.sqrt(people))
+    mu, root, factor = load(population, k), load(population, count + k), exp(log_factor)
+    new_root = root * exp(log_factor * (FOLLOWS / 2))
+    before, after = (root * root) * (root * root), (new_root * new_root) * (new_root * new_root)
+    # The prior on the root, the Jacobian of its step, and the people's normalising constants
+    gain = (1 - people) * FOLLOWS * log_factor - 0.5 * (after - before) / TAU_SD**2
+    for person in range(people):
+        data, constants = trials.data[trials.edges[person] : trials.edges[person + 1]], trials.constants[person]
+        moved, z = carried[person], load(everyone, (person, k))
+        _take(filled(1.0), everyone[person], moved)
+        inner = clipped(z, -STEEP, STEEP)
+        new = inner + (z - inner) * factor
+        store(moved, k, new)
+        tried = likelihood(learn, observe, data, constants, space, room, moved)
+        store(carried_found, person, tried)
+        gain += tried - load(found, person) + where(z - inner, log_factor, 0.0)
+        gain += 0.5 * ((z - mu) * (z - mu) / before - (new - mu) * (new - mu) / after)
+    accepted = _accepted(rng, gain, luck) * (new_root > LEAST_ROOT)
+    store(population, count + k, where(accepted, new_root, root))
+    _take(accepted, carried_found, found)
+    _take(accepted, carried.reshape(-1, LANES), everyone.reshape(-1, LANES))
+
+
 @compiled
 def start(learn: Compiled, observe: Compiled, trials: Trials, space: Space, chains: Chains) -> None:
     room = make_room(trials, space)
@@ -271,6 +317,7 @@ def advance(
     )
     precisions, proposed_precisions, proposed = np.empty_like(new), np.empty_like(new), np.empty_like(population)
     carried, carried_found = np.empty_like(everyone), np.empty_like(found)
+    wide = guide.needs * (guide.mean[count:] ** 2 > STEEP) * (np.abs(guide.mean[:count]) < 3)
     for sweep in range(sweeps):
         _gibbs(rng, population, everyone, space.centre)
         _propose(rng, population, guide, strides[people], proposed, luck)
@@ -327,6 +374,9 @@ def advance(
         _take(accepted, carried.reshape(-1, LANES), everyone.reshape(-1, LANES))
         if adapt:
             strides[people] = _adapted(strides[people], accepted, POPULATION_ACCEPTANCE, adapt)
+        neediest = int(np.argmax(wide * rng.random(count) ** 0.3))
+        if rng.random() < wide[neediest]:
+            _stretch(learn, observe, trials, space, chains, room, rng, neediest, carried, carried_found)
         _take(filled(1.0), population, populations[sweep])
         if sweep % every == every - 1:
             flat, source = kept[sweep // every].reshape(-1), everyone.reshape(-1)

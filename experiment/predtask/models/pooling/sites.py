@@ -34,7 +34,7 @@ class Sites(NamedTuple):
 @cache
 def _points(count: int) -> Array:
     """With a mean of exactly 0, and a covariance of exactly 1."""
-    half = np.random.default_rng(count).standard_normal((LANES * (2 + count // LANES), count))
+    half = np.random.default_rng(count).standard_normal((LANES * (1 + (count + 4) // LANES), count))
     points = np.vstack([half, -half])
     return np.asarray(points @ np.linalg.inv(np.linalg.cholesky(points.T @ points / len(points))).T)
 
