@@ -94,9 +94,22 @@ class Computer:
     def refusal(self, *arguments):
         return self.run(*arguments, status=2).stderr
 
-    def visit(self, label, changes=None, *, rig="scanner", slot=None, allow_incomplete=False, **script):
+    def visit(
+        self,
+        label,
+        changes=None,
+        *,
+        rig="scanner",
+        slot=None,
+        allow_incomplete=False,
+        session=None,
+        group=None,
+        **script,
+    ):
         """Gives the script, with all that the visit asked of it."""
-        request = Request(Study(Path()), label, slot, rig=rig, allow_incomplete=allow_incomplete)
+        request = Request(
+            Study(Path()), label, slot, rig=rig, allow_incomplete=allow_incomplete, session=session, group=group
+        )
         with self.switched_on(), VisitSetup(request) as setup:
             visit, driver = Visit(setup, changes or Changes()), Script(setup, **script)
             setup.claim()

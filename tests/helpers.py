@@ -321,3 +321,12 @@ def screenshot():
     from PIL import ImageGrab
 
     return ImageGrab.grab(xdisplay=os.environ["DISPLAY"]).convert("RGB")
+
+
+def plan_study(sessions=(), groups=(), folder="."):
+    """Give the study sessions or groups, as a user would."""
+    edit(
+        Path(folder, "conditions/protocol.toml"),
+        "seed = 2016",
+        f"sessions = {list(sessions)}\ngroups = {list(groups)}\nseed = 2016",
+    )

@@ -12,18 +12,20 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from predtask.analysis.fitting import Results, fit_selection, scaling_of, verdict_table
+from predtask.analysis.fitting import Results, fit_selection
+from predtask.analysis.groups import Groups
+from predtask.analysis.simulated import runs_played
 from predtask.analysis.verdict import NEEDED
 from predtask.design.optimized import load_optimized
-from predtask.design.protocol import load_protocol
+from predtask.design.protocol import known_label, load_protocol
 from predtask.errors import Refusal, suggest
 from predtask.journal.identity import Kind
 from predtask.models.base import Model
 from predtask.models.families import family_of, named_models
 from predtask.models.own import learner
-from predtask.models.simulation import draw_values, parameter_ranges, planned_subject
+from predtask.models.simulation import dealt, planned_subject, ranges_by_cell, values_by_session
 from predtask.register.people import find_people
-from predtask.register.tables import trial_columns, trial_rows
+from predtask.register.tables import label_columns, trial_columns, trial_rows
 from predtask.study import Study
 from predtask.tasks import task_named
 from predtask.trials.rows import Reading
@@ -34,13 +36,15 @@ __all__ = ["Refusal", "Results", "fit", "learner", "read_trials", "schedule", "s
 AnyPath = str | PathLike[str]
 
 
-def schedule(slot: int, *, task: str = "prediction", study: AnyPath = ".") -> pd.DataFrame:
+def schedule(slot: int, *, session: str | None = None, task: str = "prediction", study: AnyPath = ".") -> pd.DataFrame:
     """The planned trials of a new participant.
 
     Parameters
     ----------
     slot : int
         The counterbalancing slot, from 1.
+    session : str, optional
+        One of the protocol's; by default the first.
     task : {"prediction", "practice", "motor", "bandit"}
         Whose runs.
     study : str or path
@@ -52,7 +56,10 @@ def schedule(slot: int, *, task: str = "prediction", study: AnyPath = ".") -> pd
         A row for each trial. Onsets are in seconds from the run's time zero.
     """
     conditions = Study(Path(study)).conditions
-    design = load_optimized(conditions).design(load_protocol(conditions), slot)
+    protocol = load_protocol(conditions)
+    design = load_optimized(conditions).design(
+        protocol, slot, session and known_label("session", session, protocol.sessions)
+    )
     return pd.DataFrame([vars(trial) for run in task_named(task).schedule(design) for trial in run])
 
 
@@ -79,7 +86,7 @@ def read_trials(*paths: AnyPath, task: str = "prediction") -> pd.DataFrame:
     """
     people = find_people(map(Path, paths or ["data"]))
     rows = [row for person in people for row in trial_rows(person, person.runs(task_named(task).name))]
-    return pd.DataFrame(rows, columns=trial_columns(task_named(task)))
+    return pd.DataFrame(rows, columns=[*trial_columns(task_named(task)), *label_columns(people)])
 
 
 def simulate(
@@ -98,10 +105,11 @@ def simulate(
     model : str or Model
         A built-in model's name, or the result of `learner`.
     participants : int
-        How many. They take slots 1, 2 and so on.
+        How many. They take slots 1, 2 and so on, are dealt to the protocol's groups, and play all of its sessions.
     parameters : mapping, optional
         For each name a value, or a ``(low, high)`` range to draw from. The others come from the model's typical ranges.
         The habits ``lapse``, ``repeat``, ``noise_growth`` and ``forgetting`` are absent unless named here.
+        A name such as ``B:nu`` holds for that group or session alone.
     seed : int
         The same seed gives the same trials.
     task : {"prediction", "practice", "bandit"}
@@ -118,19 +126,24 @@ def simulate(
     family, protocol, optimized = family_of(played_task), load_protocol(conditions), load_optimized(conditions)
     player = named_models(family, [model])[0]
     settings = [f"{name}={':'.join(map(str, np.atleast_1d(value)))}" for name, value in (parameters or {}).items()]
-    ranges = parameter_ranges(player, settings, family.habits_of(player))
+    ranges = ranges_by_cell(family, player, settings, protocol)
     constants = {name: getattr(protocol.constants, name) for name in played_task.constant_columns}
     frames = []
-    for slot in range(1, participants + 1):
-        rng = np.random.default_rng([seed, slot])
-        values = draw_values(ranges, rng)
-        trials = [trial for run in played_task.schedule(optimized.design(protocol, slot)) for trial in run]
-        played = family.simulate(player, values, planned_subject(family, protocol, "", trials), rng)
-        played = played.where(np.argsort(played["shown"]))
-        names = ("run", "trial", "pot", *family.required, *family.optional)
-        columns = {name: played[name] for name in names if name in played.columns}
-        truth = {f"true_{name}": value for name, value in values.items()}
-        frames.append(pd.DataFrame({"participant": f"{slot:02}", **columns, "rehearsal": 1, **truth, **constants}))
+    for number in range(1, participants + 1):
+        rng, (group, slot) = np.random.default_rng([seed, number]), dealt(protocol, number)
+        for session, values in values_by_session(ranges, group, rng).items():
+            trials = [
+                each for run in runs_played(played_task, optimized.design(protocol, slot, session)) for each in run
+            ]
+            if not trials:
+                continue
+            played = family.simulate(player, values, planned_subject(family, protocol, "", trials), rng)
+            played = played.where(np.argsort(played["shown"]))
+            names = ("run", "trial", "pot", *family.required, *family.optional)
+            columns = {name: played[name] for name in names if name in played.columns}
+            shared = {"rehearsal": 1, **{f"true_{name}": value for name, value in values.items()}, **constants}
+            shared |= {name: label for name, label in (("session", session), ("group", group)) if label}
+            frames.append(pd.DataFrame({"participant": f"{number:02}", **columns, **shared}))
     return pd.concat(frames, ignore_index=True)
 
 
@@ -143,6 +156,9 @@ def fit(
     intervals: bool = False,
     pooling: bool = True,
     habits: Sequence[str] | None = None,
+    join: pd.DataFrame | AnyPath | None = None,
+    compare: Sequence[str] = (),
+    pool_sessions: bool = False,
     study: AnyPath = ".",
     kind: Kind | None = None,
     columns: Mapping[str, str] | None = None,
@@ -172,6 +188,12 @@ def fit(
     habits : sequence of str, optional
         What the hierarchical fits allow for: by default ``lapse``, ``repeat``, ``noise_growth`` and ``forgetting``.
         With ``[]`` the noise is plainly Gaussian.
+    join : pandas.DataFrame or path, optional
+        As ``--with``: a table of symptoms or treatments, by ``participant`` and perhaps ``session``.
+    compare : sequence of str
+        The columns to compare; by default ``group`` and ``session``, where the data have them.
+    pool_sessions : bool
+        Whether all of a person's sessions get one fit.
     study : str or path
         The study folder, whose protocol holds for a table that predtask didn't write.
     kind : {"scanned", "pilot", "rehearsal"}, optional
@@ -208,10 +230,25 @@ def fit(
     'Found 3 participants (01, 02, 03), 3 sessions, 18 series and 378 trials (0 missed); 0 rows skipped.'
     """
     chosen = named_models(family_of(task_named(task)), [models] if isinstance(models, str | Model) else models)
+    compare = [compare] if isinstance(compare, str) else compare
     selection = _select(
-        trials, task, study, scale, kind, columns, where, empty_rows, arms, missing, trust_ids, allow_incomplete
+        trials,
+        task,
+        study,
+        scale,
+        kind,
+        columns,
+        where,
+        empty_rows,
+        arms,
+        missing,
+        trust_ids,
+        allow_incomplete,
+        pool_sessions,
+        join,
+        compare,
     )
-    return fit_selection(selection, chosen, intervals=intervals, pooling=pooling, habits=habits)
+    return fit_selection(selection, chosen, intervals=intervals, pooling=pooling, habits=habits, compare=compare)
 
 
 def verdict(
@@ -237,7 +274,8 @@ def verdict(
     Returns
     -------
     pandas.DataFrame
-        As verdict.tsv: ``n`` people, the ``mean`` of the measure with its 95% interval from ``low`` to ``high``,
+        As verdict.tsv, with a row for each group and session:
+        ``n`` people, the ``mean`` of the measure with its 95% interval from ``low`` to ``high``,
         ``t``, ``p_above`` and ``scales``. That is true just when ``low`` is above 0, and None for under five people.
 
     Raises
@@ -248,7 +286,7 @@ def verdict(
     known = list(inspect.signature(_select).parameters)[3:]
     for name in reading.keys() - known:
         raise Refusal(f"`verdict` has no option `{name}`. {suggest(name, known)}")
-    table = verdict_table(scaling_of(_select(trials, task, study, **reading)))
+    table = Groups(_select(trials, task, study, **reading)).verdicts
     if table.empty:
         raise Refusal(f"The verdict needs people with {NEEDED}. Give such trials.")
     return table
@@ -267,9 +305,26 @@ def _select(
     missing: Sequence[str] = (),
     trust_ids: bool = False,
     allow_incomplete: bool = False,
+    pool_sessions: bool = False,
+    join: pd.DataFrame | AnyPath | None = None,
+    compare: Sequence[str] = (),
 ) -> Selection:
     if not isinstance(trials, pd.DataFrame):
         trials = [Path(path) for path in ([trials] if isinstance(trials, str | PathLike) else trials)]
     names, codes = list(map(str, arms)), list(map(str, missing))
-    reading = Reading(columns or {}, where or {}, empty_rows, names, codes, trust_ids, scale, kind, allow_incomplete)
+    joined = Path(join) if isinstance(join, str | PathLike) else join
+    reading = Reading(
+        columns or {},
+        where or {},
+        empty_rows,
+        names,
+        codes,
+        trust_ids,
+        scale,
+        kind,
+        allow_incomplete,
+        pool_sessions,
+        joined,
+        compare,
+    )
     return select(trials, task_named(task), Study(Path(study)), reading)

@@ -11,6 +11,7 @@ from predtask.files.settings import Settings, load
 _PACKAGE = Path(__file__).parent
 # A wheel carries the defaults inside the package; a clone has them at its top.
 DEFAULTS = _PACKAGE / "defaults" if (_PACKAGE / "defaults").is_dir() else _PACKAGE.parents[1]
+PAPER = "diederen-2016"
 
 
 class Site(Settings):
@@ -52,13 +53,21 @@ def named_file(folder: Path, name: str, what: str) -> Path:
     return found
 
 
-def create_study(folder: Path) -> None:
+def create_study(folder: Path, template: str = PAPER) -> None:
+    """A template is the files of conditions/ in which it differs from the paper's."""
+    templates = {path.name: path for path in (DEFAULTS / "conditions" / "templates").iterdir()}
+    if template.lower() not in (PAPER, *templates):
+        raise Refusal(f"There is no template `{template}`. {suggest(template, [PAPER, *templates])}")
     names = ["conditions", "stimuli"]
     for name in names:
         if (folder / name).exists():
             raise Refusal(f"{folder / name} exists already, and is never overwritten. Choose a new folder.")
     for name in names:
-        shutil.copytree(DEFAULTS / name, folder / name, copy_function=shutil.copyfile)
+        shutil.copytree(
+            DEFAULTS / name, folder / name, copy_function=shutil.copyfile, ignore=shutil.ignore_patterns("templates")
+        )
+    if own := templates.get(template.lower()):
+        shutil.copytree(own, folder / "conditions", copy_function=shutil.copyfile, dirs_exist_ok=True)
 
 
 def create_data_folder(folder: Path) -> None:

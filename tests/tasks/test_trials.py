@@ -13,7 +13,7 @@ from predtask.scenes.shapes import Text
 from predtask.study import DEFAULTS, Study
 from predtask.tasks import TASKS
 from predtask.tasks.base import Input
-from predtask.tasks.pages import instruction_pages
+from predtask.tasks.pages import all_pages
 from predtask.tasks.payment import payoff
 from predtask.tasks.player import LONGEST_HOLD, Player, Timebase
 from predtask.tasks.prediction import PREDICTION
@@ -129,8 +129,8 @@ def test_the_cue_has_the_published_shape_at_any_size(size):
 
 def test_the_instructions_give_away_no_ev_sd_or_block_length():
     secrets = {f"{x:g}" for pot in PROTOCOL.pots.values() for x in (pot.ev, pot.sd, *pot.blocks)}
-    for task in TASKS.values():
-        for page in instruction_pages(task, look(), PROTOCOL):
+    for pages in all_pages(TASKS, look(), PROTOCOL).values():
+        for page in pages:
             prose = " ".join(shape.text for shape in page if isinstance(shape, Text) and shape.within)
             assert prose and "{" not in prose
             assert not secrets & {word.strip(".,") for word in prose.split()}

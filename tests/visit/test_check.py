@@ -14,7 +14,7 @@ def results(printed):
 
 def test_an_attended_check_finds_what_is_wrong(study, screen, cable):
     edit("conditions/protocol.toml", "tr = 2.1", "tr = 0.4")
-    edit("conditions/protocol.toml", "volumes = 240", "volumes = 1300")
+    edit("conditions/protocol.toml", "# volumes = 240", "volumes = 1300")
     with Running("check", "--rig", cable.rig()) as check:
         check.hear("does the card read normally")
         check.type("")

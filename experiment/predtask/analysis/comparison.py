@@ -7,7 +7,11 @@ from scipy.special import softmax
 from predtask.models.selection import select_models
 
 
-def compare(fits: pd.DataFrame) -> pd.DataFrame:
+def subject_key(fits: pd.DataFrame) -> list[str]:
+    return ["participant", "session"] if "session" in fits else ["participant"]
+
+
+def compare_models(fits: pd.DataFrame) -> pd.DataFrame:
     """A row for each model and scope. Only participants with every model of a scope count, so that sums compare."""
     return pd.concat([_compare_scope(rows) for _, rows in fits.groupby("scope", sort=False)], ignore_index=True)
 
@@ -15,7 +19,9 @@ def compare(fits: pd.DataFrame) -> pd.DataFrame:
 def _compare_scope(fits: pd.DataFrame) -> pd.DataFrame:
     models = list(fits["model"].unique())
     wide = fits.pivot(
-        index="participant", columns="model", values=["n", "k", "log_likelihood", "aic", "bic", "r2", "held_out_error"]
+        index=subject_key(fits),
+        columns="model",
+        values=["n", "k", "log_likelihood", "aic", "bic", "r2", "held_out_error"],
     )
     wide = wide[wide["aic"].notna().all(axis=1)]
     aic, bic = (wide[name][models].to_numpy(dtype=float) for name in ("aic", "bic"))
@@ -24,7 +30,7 @@ def _compare_scope(fits: pd.DataFrame) -> pd.DataFrame:
         {
             "model": models,
             "scope": fits["scope"].iloc[0],
-            "participants": len(wide),
+            "participants": wide.index.get_level_values("participant").nunique(),
             "k": wide["k"][models].max().to_numpy(dtype=int),
             "log_likelihood": wide["log_likelihood"][models].sum().to_numpy(),
             "aic": aic.sum(axis=0),

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from os import PathLike
 from pathlib import Path
@@ -10,10 +10,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from predtask.analysis.comparison import compare
+from predtask.analysis.cells import VERDICT, Measure
+from predtask.analysis.comparison import compare_models
+from predtask.analysis.effects import effects_table, estimates, reliability_table
+from predtask.analysis.groups import Groups
 from predtask.analysis.jobs import run_jobs
 from predtask.analysis.pooled import Pooled, chosen_habits, pool_models
-from predtask.analysis.verdict import NEEDED, Scaling, Verdict, measure_scaling
+from predtask.analysis.verdict import FEWEST_PEOPLE, NEEDED
 from predtask.errors import Refusal, listed
 from predtask.files.ledger import remember
 from predtask.files.outputs import remove_report
@@ -21,10 +24,10 @@ from predtask.files.tsv import Row, write_frame
 from predtask.journal.identity import natural
 from predtask.models.base import Family, Model, Subject
 from predtask.models.fitter import Fit, Fitter, held_out_errors
-from predtask.trials.selection import Selection
+from predtask.trials.selection import Selection, subject_cells
 
 FIT_COLUMNS = ["participant", "model", "scope", "n", "k", "log_likelihood", "aic", "bic", "r2"]
-TABLES = ("fits", "latents", "comparison", "verdict", "pooled", "population", "convergence")
+TABLES = ("fits", "latents", "comparison", "verdict", "pooled", "population", "convergence", "effects", "reliability")
 INTERVAL_COLUMNS = ["participant", "model", "parameter", "estimate", "low", "high", "on_bound"]
 
 
@@ -58,7 +61,7 @@ def fit_subject(family: Family, models: Sequence[Model], intervals: bool, subjec
                 continue
             fitter = fitters[scope] = fitters.get(scope) or Fitter(family, trials)
             fit = fitter.fit(model)
-            identity = {"participant": subject.id, "model": model.name}
+            identity = subject_cells(subject) | {"model": model.name}
             figures = {"scope": scope, "n": fit.n, "log_likelihood": fit.log_likelihood}
             values = {name if name == "r2" else parameter_column(name): value for name, value in fit.values.items()}
             result.rows.append(identity | figures | fit.criteria | values)
@@ -104,6 +107,10 @@ class Results:
         The population's parameters, as in population.tsv.
     convergence : pandas.DataFrame
         Whether each hierarchical fit converged. One that didn't has no rows in `pooled` and `population`.
+    effects : pandas.DataFrame
+        Differences between groups and sessions, and slopes on covariates, as in effects.tsv.
+    reliability : pandas.DataFrame
+        Test-retest correlations between sessions.
     intervals : pandas.DataFrame
         Each parameter's 95% profile-likelihood interval, if they were asked for.
     summary : str
@@ -116,6 +123,8 @@ class Results:
     models: Sequence[Model]
     subjects: list[SubjectFits]
     notes: list[str]
+    fitted: Selection  # without those whom no model can be fitted to
+    groups: Groups
     pooling: bool = True
     habits: Sequence[str] | None = None  # that the hierarchical fits allow for; None for all
 
@@ -127,11 +136,11 @@ class Results:
     def fits(self) -> pd.DataFrame:
         parameters = dict.fromkeys(parameter_column(name) for model in self.models for name in model.free)
         rows = [row for subject in self.subjects for row in subject.rows]
-        return pd.DataFrame(rows, columns=[*FIT_COLUMNS, *parameters, "held_out_error"])
+        return pd.DataFrame(rows, columns=[*FIT_COLUMNS, *parameters, "held_out_error", *self.selection.label_columns])
 
     @cached_property
     def comparison(self) -> pd.DataFrame:
-        table, hierarchy = compare(self.fits), self.hierarchy
+        table, hierarchy = compare_models(self.fits), self.hierarchy
         whole = table["model"].where(table["scope"] == "all")
         evidence = {fit.model.name: fit.evidence for fit in hierarchy.converged}
         best = hierarchy.best.model.name if hierarchy.best else None
@@ -151,33 +160,49 @@ class Results:
 
     @cached_property
     def pooled(self) -> pd.DataFrame:
-        return self.hierarchy.people
+        return self.hierarchy.people(self.selection.label_columns)
 
     @cached_property
     def population(self) -> pd.DataFrame:
-        return self.hierarchy.population
+        table, leading = self.hierarchy.population, self.hierarchy.leading
+        own = self.groups.populations(leading) if leading else pd.DataFrame()
+        return table if own.empty else pd.concat([table, own], ignore_index=True)
 
     @property
     def convergence(self) -> pd.DataFrame:
         return self.hierarchy.convergence
 
     @cached_property
-    def scaling(self) -> Scaling:
-        scaling = scaling_of(self.selection)
-        counted = set(scaling.ids)
-        if "sd" in self.selection.family.required and (
-            others := [each.id for each in self.selection.subjects if each.id not in counted]
-        ):
-            self.notes.append(f"The verdict leaves out {listed(others)}: it needs {NEEDED}.")
-        return scaling
-
-    @property
     def verdict(self) -> pd.DataFrame:
-        return verdict_table(self.scaling)
+        counted = {name for scaling in self.groups.scalings for name in scaling.ids}
+        others = [each.name for each in self.selection.subjects if each.name not in counted]
+        if others and "sd" in self.selection.family.required:
+            self.notes.append(f"The verdict leaves out {listed(others)}: it needs {NEEDED}.")
+        return self.groups.verdicts
+
+    @cached_property
+    def measures(self) -> list[Measure]:
+        return self.groups.measures(self.hierarchy.leading if self.groups.compared else None)
+
+    @cached_property
+    def effects(self) -> pd.DataFrame:
+        table = effects_table(estimates(self.fitted, self.groups.compared, self.groups.held, self.measures))
+        for each in (each for each in self.groups.compared if each.name not in set(table["column"])):
+            self.notes.append(f"`{each.name}` isn't compared: that needs {FEWEST_PEOPLE} people or more on each side.")
+        if not table.empty and self.pooling and set(table["model"]) == {VERDICT}:
+            self.notes.append("Only `scaling` is compared, since a hierarchical fit didn't converge.")
+        return table
+
+    @cached_property
+    def reliability(self) -> pd.DataFrame:
+        return reliability_table(self.fitted, self.measures)
 
     @cached_property
     def intervals(self) -> pd.DataFrame:
-        return pd.DataFrame([row for subject in self.subjects for row in subject.intervals], columns=INTERVAL_COLUMNS)
+        return pd.DataFrame(
+            [row for subject in self.subjects for row in subject.intervals],
+            columns=[*INTERVAL_COLUMNS, *self.selection.label_columns],
+        )
 
     @property
     def latents(self) -> pd.DataFrame:
@@ -189,7 +214,7 @@ class Results:
         def gathered(name: str) -> np.ndarray:
             return np.concatenate([subject[name][order] for (subject, _), order in zip(fitted, orders, strict=True)])
 
-        def repeated(labels: list[str]) -> np.ndarray:
+        def repeated(labels: Sequence[str | None]) -> np.ndarray:
             return np.repeat(np.array(labels, dtype=object), lengths)
 
         variables = np.concatenate([fit.latents[order] for (_, fit), order in zip(fitted, orders, strict=True)])
@@ -201,6 +226,10 @@ class Results:
                 **{name: gathered(name) for name in ("run", "trial")},
                 **dict(zip(family.latents, variables.T, strict=True)),
                 **{name: gathered(name) for name in (*family.required, *sessions)},
+                **{
+                    name: repeated([subject.labels.get(name) for subject, _ in fitted])
+                    for name in self.selection.label_columns
+                },
             }
         )
 
@@ -215,7 +244,12 @@ class Results:
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         written = []
-        _ = self.comparison, self.scaling  # the slow parts come first, so that Ctrl-C leaves an earlier fit whole
+        _ = (
+            self.comparison,
+            self.verdict,
+            self.population,
+            self.effects,
+        )  # the slow parts come first, so that Ctrl-C leaves an earlier fit whole
         remove_report(folder)
         for name in TABLES:
             if (frame := getattr(self, name)).empty:
@@ -226,14 +260,6 @@ class Results:
         remember(folder, {self.selection.records: written})
 
 
-def scaling_of(selection: Selection) -> Scaling:
-    return measure_scaling(selection.subjects if "sd" in selection.family.required else [])
-
-
-def verdict_table(scaling: Scaling) -> pd.DataFrame:
-    return pd.DataFrame([scaling.verdict] if scaling.ids else [], columns=Verdict._fields)
-
-
 def fit_selection(
     selection: Selection,
     models: Sequence[Model] = (),
@@ -241,18 +267,23 @@ def fit_selection(
     intervals: bool = False,
     pooling: bool = True,
     habits: Sequence[str] | None = None,
+    compare: Sequence[str] = (),
 ) -> Results:
+    Groups(selection, compare)  # refuses a column that can't be compared, before the long work
     habits = chosen_habits(selection.family, habits)
     models = list(dict.fromkeys(models or selection.family.models.values()))
     subjects = run_jobs(partial(fit_subject, selection.family, models, intervals), selection.subjects, "Fitting")
     left_out: dict[tuple[str, str], list[str]] = defaultdict(list)
     for each in subjects:
         for key in each.left_out:
-            left_out[key].append(each.subject.id)
+            left_out[key].append(each.subject.name)
     notes = [
         f"`{model}` is left out for {listed(sorted(labels, key=natural))}: {obstacle}."
         for (model, obstacle), labels in left_out.items()
     ]
     if not any(each.rows for each in subjects):
         raise Refusal(f"Nothing can be fitted. {notes[0]} Give more data, or another --model.")
-    return Results(selection, models, subjects, selection.notes + notes, pooling, habits)
+    fitted = replace(selection, subjects=[each.subject for each in subjects if each.whole])
+    return Results(
+        selection, models, subjects, selection.notes + notes, fitted, Groups(fitted, compare), pooling, habits
+    )

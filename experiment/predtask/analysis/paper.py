@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
+from predtask.analysis.comparison import subject_key
 from predtask.analysis.verdict import FEWEST_PEOPLE, Scaling
 from predtask.models.base import Subject
 from predtask.models.lanes import Array
@@ -34,23 +35,35 @@ def parameter_by_sd(fits: pd.DataFrame, model: str, parameter: str) -> pd.DataFr
     if rows.empty:
         return pd.DataFrame()
     rows = rows.assign(sd=rows["scope"].str.removeprefix("sd-").astype(float))
-    return rows.pivot(index="participant", columns="sd", values=parameter)
+    return rows.pivot(index=subject_key(rows), columns="sd", values=parameter)
 
 
-def performance(subjects: Sequence[Subject], scaling: Scaling) -> pd.DataFrame:
+def performance(subjects: Sequence[Subject], *scalings: Scaling) -> pd.DataFrame:
     """Each person's mean |prediction - EV|, in points, and their own estimate of scaling."""
-    own = dict(zip(scaling.ids, zip(scaling.own, scaling.information**-0.5, strict=True), strict=True))
+    own = {
+        name: (x, sure**-0.5)
+        for each in scalings
+        for name, x, sure in zip(each.ids, each.own, each.information, strict=True)
+    }
+    labels = [name for name in ("session", "group") if any(name in each.labels for each in subjects)]
     rows = []
     for subject in subjects:
         errors = np.abs(subject["prediction"] - subject.columns.get("ev", np.nan))
         known = errors[~np.isnan(errors)]
-        rows.append((subject.id, known.mean() if len(known) else np.nan, *own.get(subject.id, (np.nan, np.nan))))
-    return pd.DataFrame(rows, columns=["participant", "error", "scaling", "scaling_se"])
+        rows.append(
+            (
+                subject.id,
+                known.mean() if len(known) else np.nan,
+                *own.get(subject.name, (np.nan, np.nan)),
+                *map(subject.labels.get, labels),
+            )
+        )
+    return pd.DataFrame(rows, columns=["participant", "error", "scaling", "scaling_se", *labels])
 
 
 def adaptation_against_performance(table: pd.DataFrame) -> tuple[float, float] | None:
     """Spearman's correlation, and its two-sided p."""
-    ranks = table[["scaling", "error"]].dropna().rank().to_numpy()
+    ranks = table.groupby("participant")[["scaling", "error"]].mean().dropna().rank().to_numpy()
     if len(ranks) < FEWEST_PEOPLE or math.isnan(r := correlation(*ranks.T)):
         return None
     return r, 2 * p_positive(abs(r), len(ranks))

@@ -80,9 +80,9 @@ class Pooled:
 
     @cached_property
     def estimates(self) -> dict[str, Estimate]:
-        """Under the leading model, by participant."""
+        """Under the leading model, by the subject's name."""
         fit = self.leading
-        return {each.id: Estimate(fit.model, fit.values(n)) for n, each in enumerate(self.subjects)} if fit else {}
+        return {each.name: Estimate(fit.model, fit.values(n)) for n, each in enumerate(self.subjects)} if fit else {}
 
     @property
     def notes(self) -> list[str]:
@@ -96,17 +96,16 @@ class Pooled:
     def _trouble(self, fit: PooledFit) -> str:
         if fit.size < LEAST_SIZE or fit.r_hat > WORST_R_HAT:
             return f"effective sample size {fit.size:.0f}, R-hat {fit.r_hat:.2f}"
-        return f"its chains disagree on {listed([self.subjects[person].id for person in fit.unsettled])}"
+        return f"its chains disagree on {listed([self.subjects[person].name for person in fit.unsettled])}"
 
-    @property
-    def people(self) -> pd.DataFrame:
+    def people(self, labels: Sequence[str]) -> pd.DataFrame:
         rows = [
-            (subject.id, fit.model.name, *row)
+            (subject.id, fit.model.name, *row, *map(subject.labels.get, labels))
             for person, subject in enumerate(self.subjects)
             for fit in self.converged
             for row in zip(fit.names, *(each[person].tolist() for each in fit.people), strict=True)
         ]
-        return pd.DataFrame(rows, columns=POOLED_COLUMNS)
+        return pd.DataFrame(rows, columns=[*POOLED_COLUMNS, *labels])
 
     @property
     def population(self) -> pd.DataFrame:

@@ -50,7 +50,7 @@ class Verdict(NamedTuple):
 class Scaling:
     """The group's, and what each person adds to it."""
 
-    ids: list[str]
+    ids: list[str]  # the subjects' names
     mean: float
     error: float
     own: Array  # each person's estimate: unshrunken, and so very noisy
@@ -164,7 +164,7 @@ def _fit_wide_learner(people: Sequence[_Person]) -> tuple[Array, Array]:
 
 def measure_scaling(subjects: Sequence[Subject]) -> Scaling:
     """From the participants who answered at two SDs or more."""
-    everyone = [(each.id, _Person(each)) for each in subjects]
+    everyone = [(each.name, _Person(each)) for each in subjects]
     ids, people = [label for label, each in everyone if each.tells], [each for _, each in everyone if each.tells]
     if not people:
         return Scaling([], math.nan, math.nan, np.empty(0), np.empty(0))

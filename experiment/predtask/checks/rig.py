@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from predtask.design.optimized import load_optimized
+from predtask.design.prediction import poor_fit
 from predtask.design.protocol import load_protocol
 from predtask.errors import Refusal, count, say
 from predtask.export.design_files import check_designs
@@ -20,10 +21,11 @@ from predtask.scan.watch import PulseAligner
 from predtask.scenes import parts
 from predtask.scenes.appearance import Appearance, Theme, load_appearance
 from predtask.scenes.shapes import Box, Layer, Text
+from predtask.scenes.texts import untrue
 from predtask.study import DEFAULTS, Study
 from predtask.tasks import TASKS
 from predtask.tasks.base import Input
-from predtask.tasks.pages import Still, instruction_pages
+from predtask.tasks.pages import Still, all_pages
 from predtask.visit.open_rig import OpenRig
 from predtask.visit.setup import check_space, nearest_folder
 
@@ -73,7 +75,7 @@ def study_or_default(study: Study) -> tuple[float, Appearance]:
 def check_rig(study: Study, rig_name: str | None, data: Path, *, wait: float, attended: bool) -> list[Result]:
     rig = load_rig(study, rig_name or study.site.rig or "desk")
     results = [
-        attempted("conditions", lambda: _conditions(study), f"schedules for {SLOTS} slots, texts, theme and designs"),
+        _conditions(study),
         _disk(data),
     ]
     tr, appearance = study_or_default(study)
@@ -103,14 +105,26 @@ def check_rig(study: Study, rig_name: str | None, data: Path, *, wait: float, at
     return results
 
 
-def _conditions(study: Study) -> None:
-    protocol, optimized = load_protocol(study.conditions), load_optimized(study.conditions)
-    appearance = load_appearance(study, protocol, study.site.theme, study.site.language)
-    for task in TASKS.values():
-        instruction_pages(task, appearance, protocol)
-        for slot in range(1, SLOTS + 1):
-            task.schedule(optimized.design(protocol, slot))
-    check_designs(study, protocol)
+def _conditions(study: Study) -> Result:
+    doubts: list[str | None] = []
+
+    def try_them() -> None:
+        protocol, optimized = load_protocol(study.conditions), load_optimized(study.conditions)
+        appearance = load_appearance(study, protocol, study.site.theme, study.site.language)
+        all_pages(TASKS, appearance, protocol)
+        for day, session in enumerate(protocol.sessions or [None]):
+            for task in TASKS.values():
+                if not day or any(step.kind == task.name for step in protocol.steps(session)):
+                    for slot in range(1, SLOTS + 1):
+                        task.schedule(optimized.design(protocol, slot, session))
+        check_designs(study, protocol)
+        doubts.extend([poor_fit(protocol), untrue(appearance.texts, protocol)])
+
+    result = attempted("conditions", try_them, f"schedules for {SLOTS} slots, texts, theme and designs")
+    if doubt := next(filter(None, doubts), None):
+        found, _, remedy = doubt.rpartition(". ")
+        return Result(result.check, WARNING, found, remedy)
+    return result
 
 
 def _disk(data: Path) -> Result:

@@ -62,13 +62,13 @@ def simulate(
     from predtask.design.optimized import load_optimized
     from predtask.design.protocol import load_protocol
     from predtask.models.families import family_of, named_model
-    from predtask.models.simulation import parameter_ranges
+    from predtask.models.simulation import ranges_by_cell
 
     family = family_of(task)
     model = model or family.default_model
     player = named_model(family, model)
-    ranges = parameter_ranges(player, settings, family.habits_of(player))
     design = load_protocol(study.conditions), load_optimized(study.conditions)
+    ranges = ranges_by_cell(family, player, settings, design[0])
     Simulation(task.name, *design, model, ranges, seed, out).write(range(1, participants + 1))
     say(f"Wrote {count(participants, 'participant')} to {out}. Their true parameters are in truth.tsv there.")
 
@@ -83,6 +83,15 @@ def simulate(
     callback=_names,
     help="What the hierarchical fits allow for, or `none`; by default all.",
 )
+@click.option(
+    "--with",
+    "joined",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="TABLE",
+    help="Symptoms or treatments, by participant and session.",
+)
+@click.option("--compare", multiple=True, metavar="COLUMN", help="Repeat it for several; by default group and session.")
+@click.option("--pool-sessions", is_flag=True, help="One fit for all of a person's sessions.")
 @click.option("--no-pooling", is_flag=True, help="Skip the hierarchical fits.")
 @column_option
 @click.option(
@@ -127,11 +136,18 @@ def fit(
 
     models = named_models(family_of(task), names)
     selection = select(common.paths_or_data(paths, study), task, study, Reading(**reading))
-    results = fit_selection(selection, models, intervals=not no_report, pooling=not no_pooling, habits=habits or None)
+    results = fit_selection(
+        selection,
+        models,
+        intervals=not no_report,
+        pooling=not no_pooling,
+        habits=habits or None,
+        compare=reading["compare"],
+    )
     results.write(out)
     for note in (results.summary, *results.notes):
         say(note)
-    say(f"Fitted {count(sum(bool(each.whole) for each in results.subjects), 'participant')}. The tables are in {out}")
+    say(f"Fitted {count(len({each.id for each in results.fitted.subjects}), 'participant')}. The tables are in {out}")
     if not no_report:
         from predtask.report.fit import write_report
 
@@ -147,6 +163,7 @@ def fit(
 @models_option
 @common.set_option
 @click.option("--from", "pilot", type=common.ANY_PATH, metavar="FITS", help="Draw parameters from a pilot's fits.tsv.")
+@click.option("--covariate", metavar="PARAMETER=R", help="Plan for a score that correlates so with this parameter.")
 @click.option(
     "--pool",
     type=click.IntRange(0, MOST_SIMULATED),
@@ -163,6 +180,7 @@ def recover(
     names: tuple[str, ...],
     settings: tuple[str, ...],
     pilot: Path | None,
+    covariate: str | None,
     pool: int,
     seed: int,
     task: "Task",
@@ -172,6 +190,8 @@ def recover(
     from predtask.design.optimized import load_optimized
     from predtask.design.protocol import load_protocol
     from predtask.models.families import named_models
+    from predtask.models.simulation import is_labelled
+    from predtask.power.effects import PlannedEffect
     from predtask.power.recovery import SLOTS, SimulatedStudy, pilot_scaling, populations
     from predtask.power.verdict import kinds
     from predtask.report.recovery import write_recovery
@@ -180,13 +200,22 @@ def recover(
     simulated_study = SimulatedStudy(task, [optimized.design(protocol, slot) for slot in range(1, SLOTS + 1)], seed)
     family = simulated_study.family
     models = named_models(family, names or ["all"])
-    everyone = populations(family, models, settings, pilot)
+    everyone = populations(family, models, [each for each in settings if not is_labelled(each)], pilot)
+    planned = None
+    if covariate or any(map(is_labelled, settings)):
+        player = models[0] if names else family.model(family.default_model)
+        own_settings = [
+            each
+            for each in settings
+            if is_labelled(each) or each.partition("=")[0].strip() in player.free | family.habits_of(player)
+        ]
+        planned = PlannedEffect(task, protocol, optimized, player, own_settings, covariate)
     chosen, for_power = {model.name: everyone[model.name] for model in models}, {}
     if pool and "sd" in family.required:
         own = {f"yes_{name}": each for name, each in chosen.items() if name not in family.models}
         for_power = kinds(everyone, pilot_scaling(pilot)) | own
     out.mkdir(parents=True, exist_ok=True)
-    say(f"Report: {write_recovery(simulated_study, chosen, for_power, participants, pool, out)}")
+    say(f"Report: {write_recovery(simulated_study, chosen, for_power, participants, pool, out, planned)}")
 
 
 @click.command()

@@ -85,12 +85,26 @@ incomplete_option = click.option(
     "--allow-incomplete", is_flag=True, help="Go on although some recorded trials are missing from this data folder."
 )
 set_option = click.option(
-    "--set", "settings", multiple=True, metavar="NAME=VALUE", help="A parameter's value, or its range as LOW:HIGH."
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="A parameter's value, or its range as LOW:HIGH; LABEL:NAME for one group or session.",
 )
 share_option = click.option("--share-slot", is_flag=True, help="Take a slot although another participant has it.")
-participant_options = options(
-    click.option("--participant", required=True, metavar="ID", callback=as_id, help="Letters and digits."),
-    click.option("--slot", type=SLOT, metavar="N", help="By default the number that ends the ID."),
+session_option = click.option(
+    "--session", metavar="LABEL", help="One of the protocol's; by default the last that has begun."
+)
+group_option = click.option("--group", metavar="LABEL", help="One of the protocol's. Each group counts its own slots.")
+participant_option = click.option(
+    "--participant", required=True, metavar="ID", callback=as_id, help="Letters and digits."
+)
+design_options = options(
+    session_option,
+    group_option,
+    click.option(
+        "--slot", type=SLOT, metavar="N", help="By default the number that ends the ID; in a group, its next free one."
+    ),
     click.option(
         "--protocol",
         type=click.Choice(["recorded", "current"]),

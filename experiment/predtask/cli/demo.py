@@ -8,8 +8,9 @@ from predtask.cli.common import show_table
 from predtask.design.optimized import load_optimized
 from predtask.design.protocol import load_protocol
 from predtask.errors import say
+from predtask.models.families import family_of
 from predtask.models.learners import ADAPTIVE_PH
-from predtask.models.simulation import parameter_ranges
+from predtask.models.simulation import ranges_by_cell
 from predtask.report.fit import write_report
 from predtask.study import DEFAULTS, Study
 from predtask.tasks.prediction import PREDICTION
@@ -30,7 +31,9 @@ def play_and_fit(study: Study) -> None:
         f"at {SPEED} times the true speed."
     )
     design = load_protocol(study.conditions), load_optimized(study.conditions)
-    Simulation(PREDICTION.name, *design, model.name, parameter_ranges(model), 1, data).write(range(2, COMPANIONS + 2))
+    Simulation(
+        PREDICTION.name, *design, model.name, ranges_by_cell(family_of(PREDICTION), model, (), design[0]), 1, data
+    ).write(range(2, COMPANIONS + 2))
     rig = str(DEFAULTS / "conditions" / "rigs" / "emulated.toml")
     with VisitSetup(
         Request(study, "01", rig=rig, data=data, yes=True, simulate=model.name, speed=SPEED, trials=TRIALS)

@@ -38,7 +38,7 @@ def _by_part(context: click.Context, parameter: click.Parameter, texts: tuple[st
 
 def _labels(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
     labels = {
-        ours.removeprefix("task-"): re.sub("^(sub|task)-", "", theirs)
+        re.sub("^(ses|task)-", "", ours): re.sub("^(sub|ses|task)-", "", theirs)
         for ours, theirs in _by_part(context, parameter, texts).items()
     }
     if not all(re.fullmatch(r"[A-Za-z0-9+]+", label) for label in labels.values()):
@@ -71,7 +71,9 @@ def _session(_context: click.Context, _parameter: click.Parameter, text: str | N
 @click.option(
     "--dataset", type=click.Path(exists=True, file_okay=False, path_type=Path), help="The BIDS dataset with the images."
 )
-@click.option("--session", callback=_session, metavar="LABEL", help="The BIDS session, where there are several.")
+@click.option(
+    "--session", callback=_session, metavar="LABEL", help="Only this session; in a study without any, the dataset's."
+)
 @click.option(
     "--acquisitions",
     "chosen_runs",
@@ -94,7 +96,7 @@ def _session(_context: click.Context, _parameter: click.Parameter, text: str | N
     multiple=True,
     metavar="OURS=THEIRS",
     callback=_labels,
-    help="The dataset's label for a participant or a task, such as 01=1.",
+    help="The dataset's label for a participant, a session or a task, such as 01=1.",
 )
 @click.option(
     "--first-volume",
@@ -161,7 +163,7 @@ def export(
         kind,
         beside="pilot",
         allow_incomplete=allow_incomplete,
-    )
+    ).by_session(matching["session"])
     if form == "bids" and (model or estimates or reference is not None or dataset):
         raise Refusal(
             "--model, --estimates, --slice-time-ref and --dataset are for the GLM formats. Leave them out for BIDS."

@@ -16,29 +16,47 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("folder", metavar="DIR", type=FOLDER)
-def init(folder: Path) -> None:
+@click.option(
+    "--template", default="diederen-2016", show_default=True, metavar="NAME", help="Or `short`: two SDs, two runs."
+)
+def init(folder: Path, template: str) -> None:
     """Make a study folder with its own conditions/ and stimuli/."""
     from predtask.study import create_study
+    from predtask.visit.launcher import write_launcher
 
-    create_study(folder)
+    create_study(folder, template)
     say(f"Made the study {folder}. Edit {folder / 'conditions' / 'rigs' / 'scanner.toml'} for your scanner.")
+    say(f"A double click on {write_launcher(folder)} starts a visit.")
 
 
 @click.command()
 @click.argument("task", callback=common.as_task)
-@common.participant_options
+@common.participant_option
+@common.design_options
 @study_option
 def schedule(
-    task: "Task", participant: str, slot: int | None, protocol: str | None, data: Path | None, study: "Study"
+    task: "Task",
+    participant: str,
+    slot: int | None,
+    protocol: str | None,
+    session: str | None,
+    group: str | None,
+    data: Path | None,
+    study: "Study",
 ) -> None:
     """Print the planned trials of all of TASK's runs."""
     from predtask.register.people import find_person, people_so_far
-    from predtask.visit.setup import design_for
+    from predtask.register.progress import Progress
+    from predtask.visit.planning import design_for, group_for, schedule_for
 
-    data = data or study.data()
-    people = people_so_far(data, only_strict_for=participant)
-    design = design_for(study, find_person(people, participant, rehearsal=False), slot, protocol)
-    print_table(task.schedule_columns, (vars(trial) for run in task.schedule(design) for trial in run))
+    people = people_so_far(data or study.data(), only_strict_for=participant)
+    person = find_person(people, participant, rehearsal=False)
+    group = group_for(study, person, group)
+    design = design_for(study, person, people, slot=slot, which_protocol=protocol, session=session, group=group)
+    runs = schedule_for(task, design, Progress(person, design.session))
+    print_table(task.schedule_columns, (vars(trial) for run in runs for trial in run))
+    if labels := [f"{name} {label}" for name, label in (("group", group), ("session", design.session)) if label]:
+        say(f"This is slot {design.slot}, {', '.join(labels)}.")
 
 
 @click.command()
@@ -63,14 +81,15 @@ def table(
     from predtask.register.people import find_people
 
     people = find_people(common.paths_or_data([*paths, *filter(None, [data])], study))
+    labels = tables.label_columns(people)
     if answers:
-        print_table(tables.ANSWER_COLUMNS, (row for person in people for row in tables.answer_rows(person)))
+        print_table([*tables.ANSWER_COLUMNS, *labels], (row for person in people for row in tables.answer_rows(person)))
         return
     columns, rows_of = (
         (tables.PULSE_COLUMNS, tables.pulse_rows) if pulses else (tables.trial_columns(task), tables.trial_rows)
     )
     runs = ((person, person.attempts(task.name) if all_attempts else person.runs(task.name)) for person in people)
-    print_table(columns, (row for person, own in runs for row in rows_of(person, own)))
+    print_table([*columns, *labels], (row for person, own in runs for row in rows_of(person, own)))
 
 
 @click.command()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from predtask.cli.common import SLOT, as_id, data_option, options, share_option, show_table, study_option
+from predtask.cli.common import SLOT, as_id, data_option, group_option, options, share_option, show_table, study_option
 from predtask.errors import Refusal, count, say, warn
 
 if TYPE_CHECKING:
@@ -30,19 +30,39 @@ def given_details(age: int | None, sex: str | None, handedness: str | None) -> "
     return PersonalDetails(age, sex, handedness) if age or sex or handedness else None
 
 
+def _groups(study: "Study") -> tuple[str, ...]:
+    """A fault in the protocol must not hide the register."""
+    from predtask.design.protocol import load_protocol
+
+    try:
+        return load_protocol(study.conditions).groups
+    except Refusal:
+        return ()
+
+
 @click.command()
+@click.option("--paid", metavar="ID", callback=as_id, help="Record that this participant has been paid.")
+@click.option("--session", metavar="LABEL", help="With --paid: for which session, where several are owed.")
+@click.option("--undo", is_flag=True, help="With --paid: take it back.")
 @study_option
 @data_option
-def status(study: "Study", data: Path | None) -> None:
+def status(paid: str | None, session: str | None, undo: bool, study: "Study", data: Path | None) -> None:
     """Show who has done what, and what is owed."""
+    from predtask.register.corrections import known_person
+    from predtask.register.paying import record_paid
     from predtask.register.people import people_so_far
-    from predtask.register.slots import next_free_slot, slot_holders
-    from predtask.register.status import STATUS_COLUMNS, status_row
+    from predtask.register.slots import next_slots
+    from predtask.register.status import STATUS_COLUMNS, status_rows
+    from predtask.register.tables import label_columns
 
-    people = people_so_far(data or study.data(), only_strict_for="")
-    holders = slot_holders(people)
-    show_table(STATUS_COLUMNS, [status_row(person, holders) for person in people])
-    say(f"The next free slot is {next_free_slot(holders)}.")
+    data = data or study.data()
+    if paid:
+        say(record_paid(data, known_person(data, paid), session, undo=undo))
+    elif session or undo:
+        raise Refusal("--session and --undo go with --paid. Add it, or leave them out.")
+    people = people_so_far(data, only_strict_for="")
+    show_table([*STATUS_COLUMNS, *label_columns(people)], list(status_rows(people)))
+    say(next_slots(people, _groups(study)))
 
 
 @click.command()
@@ -56,7 +76,7 @@ def exclude(participant: str | None, reason: str | None, undo: bool, study: "Stu
     from predtask.journal.headers import Exclusion
     from predtask.register.corrections import known_person
     from predtask.register.people import people_so_far
-    from predtask.register.slots import next_free_slot, slot_holders
+    from predtask.register.slots import next_slots, slot_holders
 
     data = data or study.data()
     if participant is None:
@@ -67,10 +87,11 @@ def exclude(participant: str | None, reason: str | None, undo: bool, study: "Stu
         raise Refusal('An exclusion needs a reason. Add one, such as --reason "moved too much".')
     person = known_person(data, participant)
     person.add_note(data, Exclusion(excluded=not undo, reason=reason))
-    holders = slot_holders(people_so_far(data, only_strict_for=participant))
+    people = people_so_far(data, only_strict_for=participant)
+    holders = slot_holders(people, person.group)
     say(
         f"Participant {person.id} is {'included again' if undo else 'excluded'}. "
-        f"The next free slot is {next_free_slot(holders)}."
+        f"{next_slots(people, [person.group] if person.group else [])}"
     )
     if len(sharing := holders.get(person.slot or 0, [])) > 1:
         warn(f"{' and '.join(sharing)} now share slot {person.slot}.")
@@ -96,7 +117,7 @@ def rename(
     person = corrections.rename(data, old, new, only=only, slot=slot, share=share_slot)
     say(f"Participant {old} is now {person.id}, in {person.folder(data)}")
     founding, expected = person.founding_journal(), slot_in(new)
-    if slot or (founding and expected not in (None, person.slot)):
+    if slot or (founding and not person.group and expected not in (None, person.slot)):
         open_to_change = not slot and founding and not founding.task.scanned
         hint = f" No scanner run has used it, so `predtask details {person.id} --slot {expected}` can correct that."
         say(f"Their slot is {person.slot}.{hint if open_to_change else ''}")
@@ -106,21 +127,35 @@ def rename(
 @click.argument("participant", metavar="ID", callback=as_id)
 @details_options
 @slot_options
+@group_option
 @study_option
 @data_option
 def details(
-    participant: str, slot: int | None, share_slot: bool, study: "Study", data: Path | None, **given: Any
+    participant: str,
+    slot: int | None,
+    share_slot: bool,
+    group: str | None,
+    study: "Study",
+    data: Path | None,
+    **given: Any,
 ) -> None:
-    """Record a participant's age, sex or handedness, or correct their slot."""
+    """Record a participant's age, sex or handedness, or correct their slot or group."""
+    from predtask.design.protocol import known_label, load_protocol
     from predtask.journal.headers import Details
-    from predtask.register.corrections import correct_slot, known_person
+    from predtask.register.corrections import assign_group, correct_slot, known_person
 
     stated = given_details(**given)
-    if not (stated or slot):
-        raise Refusal("There is nothing to record. Give --age, --sex, --handedness or --slot.")
+    if not (stated or slot or group):
+        raise Refusal("There is nothing to record. Give --age, --sex, --handedness, --slot or --group.")
     data = data or study.data()
     person = known_person(data, participant)
-    if slot:
+    if group:
+        group = known_label("group", group, load_protocol(study.conditions).groups)
+        sharing = assign_group(data, person, group, slot, share=share_slot)
+        say(f"Participant {person.id} is now in group {group}, with slot {person.slot}.")
+        if sharing:
+            warn(f"They share that slot with {' and '.join(sharing)}.")
+    elif slot:
         correct_slot(data, person, slot, share=share_slot)
         say(f"Participant {person.id} now has slot {slot}.")
     if stated:

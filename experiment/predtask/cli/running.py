@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 SPEED = Number(0.01, 1000)
 yes_option = click.option("--yes", is_flag=True, help="Skip the instruction pages and the operator's confirmations.")
 visit_options = options(
-    common.participant_options,
+    common.design_options,
     study_option,
     rig_option,
     yes_option,
@@ -47,6 +47,7 @@ def demo(study: "Study") -> None:
 @click.argument("task", callback=common.as_task)
 @click.option("--run", "number", type=click.IntRange(1), metavar="N", help="By default the first one not yet done.")
 @click.option("--resume", is_flag=True, help="Carry on an interrupted run, with a new time zero.")
+@common.participant_option
 @visit_options
 def run(task: "Task", number: int | None, resume: bool, **request: Any) -> None:
     """Present one run of TASK: motor, practice, prediction or bandit."""
@@ -58,6 +59,9 @@ def run(task: "Task", number: int | None, resume: bool, **request: Any) -> None:
 
 
 @click.command()
+@click.option(
+    "--participant", metavar="ID", callback=common.as_id, help="Letters and digits. Without it, you are asked."
+)
 @visit_options
 @click.option("--skip", "skips", multiple=True, metavar="STEP", help="Leave a step out, such as motor or practice-2.")
 @click.option("--repeat", "repeats", multiple=True, metavar="STEP", help="Do a step again.")
@@ -67,13 +71,15 @@ def run(task: "Task", number: int | None, resume: bool, **request: Any) -> None:
 @details_options
 def visit(skips: tuple[str, ...], repeats: tuple[str, ...], reason: str | None, pilot: bool, **given: Any) -> None:
     """Lead through the whole visit, from wherever it stands."""
+    from predtask.visit.asking import completed
     from predtask.visit.machine import Visit
     from predtask.visit.marks import Changes
     from predtask.visit.setup import Request, VisitSetup
     from predtask.visit.window import lead_visit
 
     details = given_details(given.pop("age"), given.pop("sex"), given.pop("handedness"))
-    with VisitSetup(Request(**given)) as setup:
+    request = Request(**given)
+    with VisitSetup(request if request.participant else completed(request)) as setup:
         lead_visit(setup, Visit(setup, Changes(skips, repeats, reason), details, pilot=pilot))
 
 

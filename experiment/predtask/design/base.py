@@ -21,10 +21,15 @@ class Design:
     protocol: Protocol
     slot: int
     optimized: OptimizedSchedule | None = None
+    session: str | None = None
+
+    @property
+    def day(self) -> int:
+        return self.protocol.day(self.session)
 
     def draws(self, *purpose: object) -> Draws:
         """Each purpose has its own stream, so that editing one part of a protocol leaves the others' draws alone."""
-        return Draws(self.protocol.seed, self.slot, *purpose)
+        return Draws(self.protocol.seed, self.slot, *(("day", self.day) if self.day else ()), *purpose)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -43,11 +43,11 @@ def _pairs_in_order(design: Design, task: str) -> list[Pair]:
     """The slot's pairs, each with its opening pot first.
 
     Slots take the combinations in turn. Within one, they step through every order of its pairs,
-    and on the second pass each order opens with the other EV.
+    and on the second pass each order opens with the other EV. Each later session takes the next combination and order.
     """
     combinations = design.protocol.pairs[task]
     turn, combination = divmod(design.slot - 1, len(combinations))
-    left = list(combinations[combination])
+    turn, left = turn + design.day, list(combinations[(combination + design.day) % len(combinations)])
     counterbalanced = getattr(design.protocol, task).counterbalance_runs
     cycle, order = divmod(turn, math.factorial(len(left)) if counterbalanced else 1)
     high_ev_opens = (order + cycle) % 2

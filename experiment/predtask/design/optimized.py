@@ -36,12 +36,16 @@ def fingerprint(protocol: Protocol) -> str:
 
 
 class OptimizedSchedules(Settings):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 1  # 2 where it has `later`
     protocol: str = ""
     slots: dict[int, OptimizedSchedule] = {}  # noqa: RUF012
+    later: dict[int, dict[int, OptimizedSchedule]] = {}  # noqa: RUF012  # by how many sessions came before, and slot
 
-    def design(self, protocol: Protocol, slot: int) -> Design:
-        design = Design(protocol, slot, self.slots.get(slot))
+    def on_day(self, day: int) -> dict[int, OptimizedSchedule]:
+        return self.later.get(day, {}) if day else self.slots
+
+    def design(self, protocol: Protocol, slot: int, session: str | None = None) -> Design:
+        design = Design(protocol, slot, self.on_day(protocol.day(session)).get(slot), session)
         if design.optimized and self.protocol != fingerprint(protocol):
             raise Refusal(f"conditions/{FILE} was made for another protocol than the present one. {REMEDY}")
         if design.optimized and not _is_legal(design, design.optimized):
@@ -78,5 +82,5 @@ def load_optimized(conditions: Path) -> OptimizedSchedules:
 def save_optimized(conditions: Path, optimized: OptimizedSchedules) -> Path:
     path = conditions / FILE
     draft = path.with_suffix(".new")  # so that a crash can't leave half a file
-    draft.write_text(optimized.model_dump_json(), encoding="utf-8")
+    draft.write_text(optimized.model_dump_json(exclude=set() if optimized.later else {"later"}), encoding="utf-8")
     return draft.replace(path)

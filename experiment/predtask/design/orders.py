@@ -36,14 +36,18 @@ class Twins:
     protocol: Protocol
     task: str
     odd_slot: int
+    session: str | None = None
 
     @classmethod
     def of(cls, design: Design, task: str) -> "Twins":
-        return cls(design.protocol, task, design.slot - (design.slot + 1) % 2)
+        return cls(design.protocol, task, design.slot - (design.slot + 1) % 2, design.session)
+
+    def design(self, slot: int) -> Design:
+        return Design(self.protocol, slot, session=self.session)
 
     @cached_property
     def layouts(self) -> dict[int, list[list[Place]]]:
-        return {slot: lay_out(Design(self.protocol, slot), self.task) for slot in (self.odd_slot, self.odd_slot + 1)}
+        return {slot: lay_out(self.design(slot), self.task) for slot in (self.odd_slot, self.odd_slot + 1)}
 
     @cached_property
     def _boundaries(self) -> dict[int, list[tuple[Place, Place]]]:
@@ -79,7 +83,7 @@ class Twins:
         return extreme > 0 and not rising[extreme - 1] < reward < rising[-extreme]
 
     def random_ranks(self) -> Ranks:
-        draws = Draws(self.protocol.seed, self.odd_slot, self.task, "orders")
+        draws = self.design(self.odd_slot).draws(self.task, "orders")
         pots = sorted({place.pot for runs in self.layouts.values() for run in runs for place in run})
         # One pot's outliers can leave no room for the next pot's, so a dead end starts over.
         for _ in range(RESTARTS):

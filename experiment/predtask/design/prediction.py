@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from predtask.design.base import Design, PlannedTrial, milliseconds
 from predtask.design.layout import Place, control_places
 from predtask.design.orders import Twins
-from predtask.design.protocol import PotRuns, Protocol, ScannedPotRuns
+from predtask.design.protocol import PotRuns, Protocol, ScannedPotRuns, fitting_volumes
+from predtask.design.sessions import ev_shift, shifted_name
 from predtask.errors import Refusal
+
+IDLE = 30  # seconds
+SQUEEZED = 0.8  # of the waits' range
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +66,24 @@ def jitter_limits(protocol: Protocol, task: str, trials: int) -> tuple[list[tupl
     return spans, budget
 
 
+def poor_fit(protocol: Protocol) -> str | None:
+    """Where the stated volumes are far from what the trials need."""
+    runs, tr = protocol.prediction, protocol.scanner.tr
+    pairs = (pair for combination in protocol.pairs["prediction"] for pair in combination)
+    trials = max(sum(len(protocol.pots[name].rewards) for name in pair) for pair in pairs)
+    fitting, (spans, budget) = fitting_volumes(protocol, trials), jitter_limits(protocol, "prediction", trials)
+    shortest, longest = (sum(ends) for ends in zip(*spans, strict=True))
+    if (runs.volumes - fitting) * tr > IDLE:
+        fault = f"each scan ends with about {(runs.volumes - fitting) * tr:.0f} s of nothing"
+    elif runs.volumes < fitting and 2 * (budget - shortest) < SQUEEZED * (longest - shortest):
+        share = 2 * (budget - shortest) / (longest - shortest)
+        longest_delay = runs.delay[0] + share * (runs.delay[1] - runs.delay[0])
+        fault = f"the waits are squeezed: delays reach about {longest_delay:.1f} s"
+    else:
+        return None
+    return f"With `prediction.volumes` = {runs.volumes}, {fault}. Take that line out of protocol.toml to get {fitting}."
+
+
 def random_jitters(design: Design, task: str, run: int, trials: int) -> list[int]:
     """Uniform draws; where they would overrun the scan, all shrink in proportion towards their shortest."""
     spans, budget = jitter_limits(design.protocol, task, trials)
@@ -82,7 +104,7 @@ def _run(
     orders: dict[str, list[int]],
     jitters: list[int],
 ) -> list[PlannedPrediction]:
-    times = design.protocol.trial
+    times, shift = design.protocol.trial, ev_shift(design, task)
     starts = design.draws(task, "start", run)
     trials = []
     end = 0
@@ -99,10 +121,10 @@ def _run(
                 run=run,
                 trial=index + 1,
                 block=place.block,
-                pot=pot.name,
+                pot=shifted_name(pot, shift),
                 sd=pot.sd,
-                ev=pot.ev,
-                reward=orders[pot.name][place.position],
+                ev=pot.ev + shift,
+                reward=orders[pot.name][place.position] + shift,
                 control=place in control,
                 start=starts.integer(0, design.protocol.scale),
                 fixation_onset=fixation / 1000,

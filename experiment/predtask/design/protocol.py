@@ -1,5 +1,8 @@
 """The protocol: every number of the experiment, read from conditions/."""
 
+import math
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
@@ -8,8 +11,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from predtask.design.pots import Combination, Pot, read_pairs, read_pots
-from predtask.design.steps import USUAL_STEPS, Step, expand_steps
+from predtask.design.steps import USUAL_STEPS, Step, expand_steps, usual_for_session
+from predtask.errors import Refusal, suggest
 from predtask.files.settings import Settings, load, validate
+from predtask.files.sheets import MISSING
 from predtask.files.text import read_exact_text
 
 
@@ -22,6 +27,16 @@ def _rising(span: tuple[float, float]) -> tuple[float, float]:
 Seconds = Annotated[float, Field(ge=0.01, le=600)]
 Span = Annotated[tuple[Seconds, Seconds], AfterValidator(_rising)]
 Money = Annotated[Decimal, Field(ge=0, le=10**6, decimal_places=2), AfterValidator(lambda amount: round(amount, 2))]
+Steps = Annotated[tuple[str, ...], Field(max_length=100)]
+
+
+def _label(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9]{1,40}", text) or text.lower() in MISSING:
+        raise ValueError(f'{text[:40]!r} can\'t be a label. Use 1 to 40 letters and digits, such as "day1".')
+    return text
+
+
+Labels = Annotated[tuple[Annotated[str, AfterValidator(_label)], ...], Field(max_length=20)]
 
 
 class Scanning(Settings):
@@ -49,6 +64,10 @@ class PotRuns(Settings):
 
 class ScannedPotRuns(PotRuns):
     volumes: int = Field(ge=1, le=100_000)
+
+
+class StatedPotRuns(PotRuns):
+    volumes: int | None = Field(None, ge=1, le=100_000)  # by default they follow from the trials
 
 
 class Band(Settings):
@@ -95,17 +114,20 @@ class Bandit(Settings):
 
 
 class Visit(Settings):
-    steps: tuple[str, ...] = Field(max_length=100)
+    steps: Steps
+    sessions: dict[str, Steps] = {}  # noqa: RUF012  # those whose steps aren't the usual ones
 
 
 class ProtocolFile(Settings):
     format: Literal[1]
     seed: int
+    sessions: Labels = ()
+    groups: Labels = ()
     scale: int = Field(ge=10, le=1000)
     scanner: Scanning
     trial: TrialTimes
     order: OrderRules
-    prediction: ScannedPotRuns
+    prediction: StatedPotRuns
     practice: PotRuns
     payment: Payment
     motor: Motor
@@ -125,6 +147,7 @@ class TaskConstants:
 
 
 class Protocol(ProtocolFile):
+    prediction: ScannedPotRuns  # type: ignore[assignment]
     pots: dict[str, Pot]
     pairs: dict[str, Annotated[tuple[Combination, ...], Field(min_length=1)]]
 
@@ -136,6 +159,18 @@ class Protocol(ProtocolFile):
             raise ValueError("`pairs` lacks a task.") from None
         except ValueError as error:
             raise ValueError(f"in `visit.steps`, {error}") from None
+        labels = [label.lower() for label in (*self.sessions, *self.groups)]
+        for label in (label for label in labels if labels.count(label) > 1):
+            raise ValueError(f"`{label}` comes twice among `sessions` and `groups`. Give each a label of its own.")
+        for session, steps in self.visit.sessions.items():
+            if session not in self.sessions:
+                raise ValueError(
+                    f"`visit.sessions` names `{session}`, but `sessions` doesn't. {suggest(session, self.sessions)}"
+                )
+            try:
+                expand_steps(steps, self.runs)
+            except ValueError as error:
+                raise ValueError(f"in `visit.sessions.{session}`, {error}") from None
         return self
 
     @property
@@ -144,9 +179,20 @@ class Protocol(ProtocolFile):
         paired = {task: len(self.pairs[task][0]) for task in ("practice", "prediction")}
         return {"motor": 1, **paired, "bandit": self.bandit.runs}
 
-    @property
-    def steps(self) -> list[Step]:
-        return expand_steps(self.visit.steps, self.runs)
+    def steps(self, session: str | None = None) -> list[Step]:
+        if session in self.visit.sessions:
+            return expand_steps(self.visit.sessions[session], self.runs)
+        steps, first = expand_steps(self.visit.steps, self.runs), self.day(session) == 0
+        return usual_for_session(steps, first=first, last=session == self.sessions[-1]) if self.sessions else steps
+
+    def day(self, session: str | None) -> int:
+        """How many sessions come before this one."""
+        return self.sessions.index(session) if session in self.sessions else 0
+
+    def pots_of(self, task: str) -> list[Pot]:
+        """Those that any slot meets."""
+        names = (name for combination in self.pairs[task] for pair in combination for name in pair)
+        return [self.pots[name] for name in dict.fromkeys(names)]
 
     @property
     def constants(self) -> TaskConstants:
@@ -176,4 +222,24 @@ def load_protocol(conditions: Path) -> Protocol:
         read_exact_text(path)  # the participant reads the currency, and other signs differ among Windows' encodings
     pots = read_pots(conditions / "pots.csv", stated.scale)
     pairs = read_pairs(conditions / "pairs.csv", pots)
-    return validate(Protocol, {**dict(stated), "pots": pots, "pairs": pairs}, str(path))
+    trials = max(sum(len(pots[name].rewards) for name in pair) for each in pairs["prediction"] for pair in each)
+    runs = dict(stated.prediction) | {"volumes": stated.prediction.volumes or fitting_volumes(stated, trials)}
+    return validate(Protocol, {**dict(stated), "prediction": runs, "pots": pots, "pairs": pairs}, str(path))
+
+
+def fitting_volumes(protocol: ProtocolFile, trials: int) -> int:
+    """For a run with waits of average length, to the nearest five."""
+    runs, scanner = protocol.prediction, protocol.scanner
+    screens = protocol.trial.cue + protocol.trial.response + protocol.trial.outcome
+    shortest, longest = (
+        (trials * (screens + a + b) + scanner.tail) / scanner.tr for a, b in zip(runs.fixation, runs.delay, strict=True)
+    )
+    return max(5 * round((shortest + longest) / 10), math.ceil(shortest))
+
+
+def known_label(what: str, text: str, labels: Sequence[str]) -> str:
+    """As the protocol spells it. `what` is `session` or `group`."""
+    for label in (label for label in labels if label.lower() == text.strip().lower().removeprefix("ses-")):
+        return label
+    remedy = suggest(text, labels) if labels else f"Leave it out, or put `{what}s = [...]` at the top of protocol.toml."
+    raise Refusal(f"--{what} {text[:40]}: the protocol has no such {what}. {remedy}")

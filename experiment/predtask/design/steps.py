@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 from predtask.errors import suggest
 
-BETWEEN_RUNS = ("instructions", "comprehension", "debriefing", "payment")
+BETWEEN_RUNS = ("instructions", "reminder", "comprehension", "debriefing", "payment")
 USUAL_STEPS = ("motor", "instructions", "practice", "comprehension", "prediction", "debriefing", "payment")
+TRAINING = ("motor", "instructions", "practice", "comprehension")
 
 
 @dataclass(frozen=True)
@@ -45,3 +46,10 @@ def expand_steps(names: Sequence[str], runs: Mapping[str, int]) -> list[Step]:
             "`payment` draws from the prediction runs, and there is none. Take it out, or add `prediction`."
         )
     return steps
+
+
+def usual_for_session(steps: Sequence[Step], *, first: bool, last: bool) -> list[Step]:
+    """A reminder stands in for the training on later days. The debriefing would give things away, so it comes last."""
+    kept = [step for step in steps if (first or step.kind not in TRAINING) and (last or step.kind != "debriefing")]
+    reminds = not first and Step("instructions") in steps and Step("reminder") not in kept
+    return [Step("reminder")] * reminds + kept or list(steps)

@@ -41,6 +41,7 @@ class Acquisition:
     clock: Clock
     tr_source: str
     image: Path | None = None  # within the dataset, where there is one
+    group: str | None = None
     run: str = "1"  # what tells it from the person's others: its number, or where numbers repeat, its entities
 
     @property
@@ -83,22 +84,28 @@ class Matcher:
         scanned = [task for task in tasks if task.scanned and cohort.kind != "pilot"]
         self._options = options = _with_earlier(self._options, cohort, scanned, self._earlier)
         recorded = {
-            (task.name, person.id): list(recorded_series(person, task.name, options.first_volumes))
+            (task.name, person.id, person.session): list(recorded_series(person, task.name, options.first_volumes))
             for task in scanned
             for person in cohort.people
         }
         parts = [each.name.lower() for own in recorded.values() for each in own]
         people = [person.id.lower() for person in cohort.people]
+        sessions = [person.session.lower() for person in cohort.people if person.session]
         _check_all_match("--first-volume", options.first_volumes, parts)
         _check_all_match("--image", options.chosen_images, parts)
         _check_all_match("--acquisitions", options.chosen_runs, people)
-        _check_all_match("--label", options.labels, [*people, *TASKS])
+        _check_all_match("--label", options.labels, [*people, *sessions, *TASKS])
+        for label in (label for label in options.chosen_runs if people.count(label) > 1):
+            raise Refusal(
+                f"--acquisitions {label}=...: they have several sessions. Add --session, to say which is meant."
+            )
         found: list[Acquisition] = []
         for task in scanned:
             for person in cohort.people:
+                own = recorded[task.name, person.id, person.session]
                 cohort.check_whole(person, person.runs(task.name), for_images=True)
-                if any(each.counts for each in recorded[task.name, person.id]):
-                    found += self._acquisitions(person, task.name, recorded[task.name, person.id])
+                if any(each.counts for each in own):
+                    found += self._acquisitions(person, task.name, own)
         owners = {each.stem: each for each in found}
         for each in (each for each in found if owners[each.stem] is not each):
             raise Refusal(
@@ -127,7 +134,7 @@ class Matcher:
             span = next(span for origin, span in zip(origins, spans, strict=True) if origin == acquisition.clock.origin)
             in_full = acquisition.stem.name.partition(f"_task-{label}_")[2] or number
             run = number if len(set(numbers)) == len(numbers) else in_full
-            yield replace(acquisition, clock=replace(acquisition.clock, span=span), run=run)
+            yield replace(acquisition, clock=replace(acquisition.clock, span=span), group=person.group, run=run)
 
     def _remember(self, recorded: Sequence[Recorded], pairs: Pairing, numbered: bool) -> None:
         options = self._options
@@ -138,7 +145,8 @@ class Matcher:
             first = options.first_volumes.get(str(journal.id).lower())
             if images or first is not None:
                 record = journal.entry.header.id
-                self.settled.append(Settled(record=record, session=options.session, first_volume=first, images=images))
+                session = None if journal.id.session else options.session
+                self.settled.append(Settled(record=record, session=session, first_volume=first, images=images))
 
     def _acquisition(self, recorded: Recorded, stem: Path, image: Image | None) -> Acquisition:
         journal, file = recorded.journal, image.files[0] if image else None
@@ -162,11 +170,12 @@ def _as_option(place: Image | int | None) -> str:
 
 def _with_earlier(options: Matching, cohort: Cohort, tasks: Sequence[Task], earlier: Sequence[Settled]) -> Matching:
     """What was settled for an earlier export holds until an option says otherwise."""
-    known = {each.record: each for each in earlier if each.session == options.session}
+    known = {(each.record, each.session): each for each in earlier}
+    records = {each.record for each in earlier}
     first_volumes, images = dict(options.first_volumes), dict(options.chosen_images)
-    for person in (person for person in cohort.people if not known.keys().isdisjoint(person.record_ids)):
+    for person in (person for person in cohort.people if not records.isdisjoint(person.record_ids)):
         for part in (part for task in tasks for run in person.runs(task.name) for part in run.parts):
-            if settled := known.get(part.entry.header.id):
+            if settled := known.get((part.entry.header.id, None if part.id.session else options.session)):
                 name = str(part.id).lower()
                 if settled.first_volume is not None:
                     first_volumes.setdefault(name, settled.first_volume)

@@ -27,7 +27,7 @@ def add_dataset(
 ) -> None:
     folders, exported = {}, {each.journal.entry.header.id for each in acquisitions}
     for each in acquisitions:
-        output.add(event_files(each.journal, each.stem, each.clock), "func", [each.journal])
+        output.add(event_files(each.journal, each.stem, each.clock, each.group), "func", [each.journal])
         folders[each.journal.id.participant] = each.stem.parts[0]
     for person in cohort.people:
         for task in tasks:
@@ -44,11 +44,16 @@ def add_dataset(
                 home = labels.home(person)
                 stem = home / "beh" / f"{'_'.join(home.parts)}_task-{task.name}_run-{number}"
                 clock = Clock(protocol_tr(part), stretch=part.setup.speed)
-                output.add(event_files(part, stem, clock) | behavioural_files(part, stem), "beh", [part])
+                output.add(event_files(part, stem, clock, person.group) | behavioural_files(part, stem), "beh", [part])
                 folders[person.id] = home.parts[0]
         if person.id in folders:
             output.participants.append(
-                Participant(folders[person.id], person.id, person.key, {**vars(person.details), "slot": person.slot})
+                Participant(
+                    folders[person.id],
+                    person.id,
+                    person.key,
+                    {**vars(person.details), "slot": person.slot, **({"group": person.group} if person.group else {})},
+                )
             )
     if output.participants and not (output.folder / "dataset_description.json").exists():
         description = {"Name": "Reward learning", "BIDSVersion": "1.11.0", "DatasetType": "raw"}

@@ -51,9 +51,9 @@ def _shared(journal: Journal) -> Row:
     }
 
 
-def event_files(journal: Journal, stem: Path, clock: Clock) -> Files:
+def event_files(journal: Journal, stem: Path, clock: Clock, group: str | None = None) -> Files:
     cursor = {"SamplingFrequency": CURSOR_RATE, "StartTime": 0, "Columns": ["cursor"], "cursor": COLUMNS["cursor"]}
-    return event_tables(journal, stem, clock) | {
+    return event_tables(journal, stem, clock, group) | {
         Path(f"{stem}_recording-cursor_physio.tsv.gz"): gzip.compress(
             "".join(_cursor(journal, clock)).encode(), 6, mtime=0
         ),
@@ -61,7 +61,9 @@ def event_files(journal: Journal, stem: Path, clock: Clock) -> Files:
     }
 
 
-def event_tables(journal: Journal, stem: Path, clock: Clock, added: Sequence[AddedColumn] = ()) -> Files:
+def event_tables(
+    journal: Journal, stem: Path, clock: Clock, group: str | None, added: Sequence[AddedColumn] = ()
+) -> Files:
     """The events and their sidecar."""
     task, software = journal.task, journal.setup.software
     described = [
@@ -75,11 +77,13 @@ def event_tables(journal: Journal, stem: Path, clock: Clock, added: Sequence[Add
         "unscanned",
         "kind",
         *task.constant_columns,
+        *(["group"] if group else []),
     ]
     rows: list[Row] = [
         event.values
         | {"onset": round(event.onset, 4), "duration": round(event.duration, 4), "trial_type": event.trial_type}
         | _shared(journal)
+        | {"group": group}
         | {column.name: column.values[index] for column in added}
         for index, event in enumerate(events(journal, clock))
     ]

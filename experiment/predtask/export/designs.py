@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import product
 from operator import itemgetter
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from predtask.design.protocol import Protocol
+from predtask.design.sessions import pot_size
 from predtask.errors import Refusal, suggest
 from predtask.export.events import Clock, Event, events
 from predtask.export.expressions import Expression
@@ -63,12 +65,12 @@ def plain_regressors(task: Task) -> list[str]:
 def design_events(journal: Journal, clock: Clock) -> list[Event]:
     """A part's events, with the columns that place each trial in its run and pot, whichever part began them."""
     places: dict[int, Row] = {}
-    drawn: Counter[str] = Counter()
+    drawn, size_of = Counter[str](), cache(partial(pot_size, journal.design, journal.id.task))
     for number, planned in enumerate(journal.setup.trials, start=1):
         places[number] = {"run": journal.id.run}
         if pot := getattr(planned, "pot", None):
             drawn[pot] += 1
-            places[number] |= {"pot_trial": drawn[pot], "pot_size": len(journal.setup.protocol.pots[pot].rewards)}
+            places[number] |= {"pot_trial": drawn[pot], "pot_size": size_of(pot)}
     return [each._replace(values=each.values | places.get(each.values["trial"], {})) for each in events(journal, clock)]
 
 

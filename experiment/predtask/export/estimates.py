@@ -13,6 +13,7 @@ from predtask.models.base import Family, Model, Subject, Values
 from predtask.models.fitter import Fitter
 
 FEWEST_POOLED = 5
+Key = tuple[str, str | None]  # a participant and a session
 Source = Literal["pooled", "individual"]
 Variables = dict[tuple[int, int], Row]  # by run and trial
 
@@ -21,23 +22,24 @@ Variables = dict[tuple[int, int], Row]  # by run and trial
 class Estimates:
     model: Model
     source: Source
-    values: dict[str, Values]  # by participant
-    variables: dict[str, Variables]
+    values: dict[Key, Values]
+    variables: dict[Key, Variables]
 
     @property
     def statement(self) -> str:
         if self.source == "individual":
             return "each participant's own maximum-likelihood fit"
-        return f"each participant's posterior mean, from one hierarchical fit of {len(self.values)} participants"
+        people = len({label for label, _ in self.values})
+        return f"each participant's posterior mean, from one hierarchical fit of {people} participants"
 
 
 def estimate(family: Family, model: Model, subjects: Sequence[Subject], source: Source | None) -> Estimates:
     """By default pooled, where there are enough people."""
-    source = source or ("pooled" if len(subjects) >= FEWEST_POOLED else "individual")
+    source = source or ("pooled" if len({each.id for each in subjects}) >= FEWEST_POOLED else "individual")
     for subject in subjects:
         if obstacle := family.obstacle(model, subject):
             raise Refusal(
-                f"`{model.name}` can't be fitted to participant {subject.id}: {obstacle}. Exclude them, "
+                f"`{model.name}` can't be fitted to participant {subject.name}: {obstacle}. Exclude them, "
                 f"or choose another --model."
             )
     fits = run_jobs(lambda subject: Fitter(family, subject).fit(model), subjects, "Fitting")
@@ -50,10 +52,10 @@ def estimate(family: Family, model: Model, subjects: Sequence[Subject], source: 
         latents = [family.pooled_latents(model, *pair) for pair in zip(values, subjects, strict=True)]
     names = [FITTED + name for name in family.latents]
     variables = {
-        subject.id: {
+        (subject.id, subject.labels.get("session")): {
             (run, trial): dict(zip(names, row, strict=True))
             for run, trial, row in zip(subject["run"].tolist(), subject["trial"].tolist(), rows, strict=True)
         }
         for subject, rows in zip(subjects, latents, strict=True)
     }
-    return Estimates(model, source, {each.id: own for each, own in zip(subjects, values, strict=True)}, variables)
+    return Estimates(model, source, dict(zip(variables, values, strict=True)), variables)

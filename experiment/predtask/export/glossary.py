@@ -55,6 +55,7 @@ COLUMNS = {
         "Description": "What kind of run this was. Kinds are never analysed together",
         "Levels": {"scanned": "With a scanner", "pilot": "Without one", "rehearsal": "Simulated, shortened or sped up"},
     },
+    "group": _described("The participant's group, which may be a blind code"),
     "scale": _described("The top of the scale, in points"),
     "decay": _described("The factor by which an arm's mean nears the center on each trial"),
     "center": _described("What the arms' means drift around, in points"),

@@ -51,13 +51,17 @@ class Labels:
         """The person's folder, under the dataset's own spelling, and its session if it has them."""
         subject = self.subject(person)
         sessions, label = self.dataset.glob(f"{subject}/ses-*"), self.given.get(task, task)
-        if self.session:
-            home = subject / f"ses-{self.session}"
+        if ours := person.session or self.session:
+            session = self.given.get(ours.lower(), ours) if person.session else ours
+            home = next(
+                (each for each in sessions if each.name.lower() == f"ses-{session}".lower()), subject / f"ses-{session}"
+            )
             if home not in sessions and self._has_images(subject):
                 known = ", ".join(path.name[4:] for path in sessions) or "none"
+                remedy = f"Name it with `--label {ours}=THEIRS`" if person.session else "Correct --session"
                 raise Refusal(
-                    f"--session {self.session}: {subject} has no such session in {self.dataset.root} (it has: "
-                    f"{known}). Correct it, or make that folder if its images are still to come."
+                    f"{subject} has no such session as {session} in {self.dataset.root} (it has: "
+                    f"{known}). {remedy}, or make that folder if its images are still to come."
                 )
             return home
         with_task = [session for session in sessions if self.dataset.glob(f"{session}/func/*_task-{label}_*")]

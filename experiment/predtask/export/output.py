@@ -11,7 +11,6 @@ from typing import Any
 
 from predtask.errors import Refusal, count
 from predtask.export import manifest
-from predtask.export.glossary import PARTICIPANT_COLUMNS
 from predtask.export.manifest import Manifest, Settled, WrittenFile, digest, read_manifest
 from predtask.export.participants import SIDECAR, TABLE, Participant, ParticipantsTable
 from predtask.files.ledger import remember
@@ -199,8 +198,8 @@ def _save(folder: Path, listed: Manifest, table: ParticipantsTable | None) -> No
     _put(folder / manifest.FILE, listed.model_dump_json().encode())
     if table and (content := table.content()):
         _put(folder / TABLE, content)
-        if table.new_sidecar:
-            _put(folder / SIDECAR, as_json(PARTICIPANT_COLUMNS))
+        if table.sidecar:
+            _put(folder / SIDECAR, as_json(table.sidecar))
 
 
 def _has_files(folder: Path, name: str, besides: Collection[str] = ()) -> bool:

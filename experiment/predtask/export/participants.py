@@ -4,10 +4,10 @@ import codecs
 import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from predtask.errors import Refusal, warn
-from predtask.export.glossary import PARTICIPANT_COLUMNS
+from predtask.export.glossary import COLUMNS, PARTICIPANT_COLUMNS
 from predtask.export.manifest import WrittenRow
 from predtask.files import tsv
 from predtask.files.text import MB, read_bytes
@@ -27,13 +27,14 @@ class Participant(NamedTuple):
 class ParticipantsTable:
     def __init__(self, dataset: Path, written: Mapping[str, WrittenRow]) -> None:
         self._path, self.written = dataset / TABLE, dict(written)
-        self._described = _has_our_sidecar(dataset)
-        self.new_sidecar = not self._path.exists() and not (dataset / SIDECAR).exists()
+        self._sidecar_before = _our_sidecar(dataset)
+        self._described, is_new = bool(self._sidecar_before), not (self._path.exists() or (dataset / SIDECAR).exists())
+        self.sidecar: dict[str, Any] | None = dict(PARTICIPANT_COLUMNS) if is_new else None  # where it must be written
         if self._path.exists():
             self._before = read_bytes(self._path, 16 * MB)
             text = self._before.decode("utf-8", "surrogateescape")
         else:
-            self._before, self._described = b"", self._described or self.new_sidecar
+            self._before, self._described = b"", self._described or is_new
             text = tsv.line(["participant_id", *(PARTICIPANT_COLUMNS if self._described else ())])
         self._end = "\r\n" if "\r\n" in text else "\r" if "\r" in text else "\n"
         self._rows = [line.split("\t") for line in text.rstrip("\r\n").split(self._end)]
@@ -62,6 +63,10 @@ class ParticipantsTable:
 
     def put(self, people: Sequence[Participant], *, replace: bool) -> None:
         """Another's columns may code age or sex otherwise, so only our own are filled in."""
+        if self._described and "group" not in self._names and any("group" in each.details for each in people):
+            self._names.append("group")
+            self._rows = [[*row, "n/a" if place else "group"] for place, row in enumerate(self._rows)]
+            self.sidecar = (self.sidecar or self._sidecar_before) | {"group": COLUMNS["group"]}
         for folder, label, record, details in people:
             earlier, added = self.written.get(folder), self._find(folder) is None
             cells = {
@@ -111,10 +116,10 @@ class ParticipantsTable:
         return "".join(lines).encode("utf-8", "surrogateescape") if self._changed else None
 
 
-def _has_our_sidecar(dataset: Path) -> bool:
+def _our_sidecar(dataset: Path) -> dict[str, Any]:
     """A lab may have added columns of its own to it."""
     try:
         described = json.loads((dataset / SIDECAR).read_bytes())
-        return all(described[name] == ours for name, ours in PARTICIPANT_COLUMNS.items())
+        return dict(described) if all(described[name] == ours for name, ours in PARTICIPANT_COLUMNS.items()) else {}
     except (OSError, ValueError, LookupError, TypeError, RecursionError):
-        return False
+        return {}

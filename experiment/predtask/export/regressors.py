@@ -51,10 +51,15 @@ class GlmExport:
         """`acquisitions` are in order of task, then of person, then as scanned."""
         for task, of_task in groupby(acquisitions, key=lambda each: each.journal.task):
             by_person = {
-                label: list(own) for label, own in groupby(of_task, key=lambda each: each.journal.id.participant)
+                label: list(own)
+                for label, own in groupby(
+                    of_task, key=lambda each: (each.journal.id.participant, each.journal.id.session)
+                )
             }
             designs = chosen_designs(self.study, task.name, self.designs)
-            scanned = replace(cohort, people=[person for person in cohort.people if person.id in by_person])
+            scanned = replace(
+                cohort, people=[person for person in cohort.people if (person.id, person.session) in by_person]
+            )
             estimates = self._estimates(task, scanned) if any(design.fitted for design in designs) else None
             variables = estimates.variables if estimates else {}
             for design in designs:
@@ -88,7 +93,7 @@ class GlmExport:
             weights = run_weights(design, {run.label: run.regressors for run in runs}, sds)
             table = tsv.table(Weight._fields, (each._asdict() for each in weights))
             files[f"{prefix}_contrasts.tsv"] = table.encode()
-            if estimates and (values := estimates.values.get(first.journal.id.participant)):
+            if estimates and (values := estimates.values.get((first.journal.id.participant, first.journal.id.session))):
                 rows = [{"parameter": name, "estimate": x, "source": estimates.source} for name, x in values.items()]
                 files[f"{prefix}_estimates.tsv"] = tsv.table(list(rows[0]), rows).encode()
             home, parts = folder / first.stem.parts[0], [run.acquisition.journal for run in runs]

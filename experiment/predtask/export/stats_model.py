@@ -34,7 +34,7 @@ def add_stats_models(output: Output, study: Study, designs: Sequence[str], acqui
         own, chosen = list(grouped), _designs(output.folder, study, task, designs)
         for each in own:
             columns = [column for design in chosen for column in _columns(design, each)]
-            output.add(event_tables(each.journal, each.stem, each.clock, columns), "func", [each.journal])
+            output.add(event_tables(each.journal, each.stem, each.clock, each.group, columns), "func", [each.journal])
         if chosen and (alike := [each for each in own if not each.run.isdigit()]):
             warn(
                 f"{alike[0].stem.name} shares its run number with another image. pybids may take the two for one "

@@ -13,7 +13,7 @@ from typing import Annotated, ClassVar
 from pydantic import AwareDatetime, Field
 
 from predtask.journal.identity import LABEL, Kind, PartId
-from predtask.tasks.payment import PaymentDraw
+from predtask.tasks.payment import Amount, PaymentDraw
 from predtask.tasks.records import Count, Stored
 
 FORMAT = 2
@@ -105,6 +105,12 @@ class SlotCorrection(Note):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Group(Note):
+    note = "group"
+    group: Label
+
+
+@dataclass(frozen=True, kw_only=True)
 class SetAside(Note):
     """One of two journals of the same trials doesn't count."""
 
@@ -167,5 +173,15 @@ class Payment(VisitNote):
     draw: PaymentDraw
 
 
-_NOTES = Exclusion, Details, Rename, SlotCorrection, SetAside, Withdrawal, StepMark, Comprehension, Debriefing, Payment
+@dataclass(frozen=True, kw_only=True)
+class Paid(VisitNote):
+    note = "paid"
+    paid: bool  # False takes it back
+    amount: Amount
+
+
+_NOTES = (
+    *(Exclusion, Details, Rename, SlotCorrection, Group, SetAside, Withdrawal),
+    *(StepMark, Comprehension, Debriefing, Payment, Paid),
+)
 NOTES: dict[str, type[Note]] = {kind.note: kind for kind in _NOTES}

@@ -36,7 +36,8 @@ class PartId:
 
     @property
     def title(self) -> str:
-        return f"{self.task} run {self.run}" + (f", part {self.part}" if self.part > 1 else "")
+        session = f"session {self.session}, " if self.session else ""
+        return f"{session}{self.task} run {self.run}" + (f", part {self.part}" if self.part > 1 else "")
 
     def __str__(self) -> str:
         """As options name it, such as `07:prediction-2:1`."""

@@ -154,7 +154,7 @@ class Journal:
 
     @property
     def design(self) -> Design:
-        return Design(self.setup.protocol, self.entry.about.slot, self.setup.optimized)
+        return Design(self.setup.protocol, self.entry.about.slot, self.setup.optimized, self.id.session)
 
     def of(self, kind: type[R]) -> list[R]:
         """The records of one type, which is always a line's first key. A fit needs few, so each is parsed on demand."""

@@ -17,7 +17,7 @@ def recorded_columns(task: Task) -> tuple[str, ...]:
 
 def table_columns(label: PartLabel) -> tuple[str, ...]:
     task = TASKS[label.task]
-    return (*recorded_columns(task), *task.constant_columns)
+    return (*recorded_columns(task), *task.constant_columns, *(["session"] if label.session else []))
 
 
 def shared_cells(participant: str, label: PartLabel, protocol: Protocol) -> Row:

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -62,14 +63,20 @@ class Subject:
     id: str
     columns: Columns
     constants: Array  # what the kernels need to know of the task, such as its scale
+    labels: Mapping[str, str] = field(default_factory=dict)  # its `session` and `group`, and what else may be compared
+
+    @property
+    def name(self) -> str:
+        """Where each session is fitted apart, a participant is several subjects."""
+        return f"{self.id} ({self.labels['session']})" if "session" in self.labels else self.id
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self.columns[name]
 
     def where(self, keep: NDArray[Any]) -> "Subject":
-        return Subject(self.id, {name: column[keep] for name, column in self.columns.items()}, self.constants)
+        return replace(self, columns={name: column[keep] for name, column in self.columns.items()})
 
-    @property
+    @cached_property
     def firsts(self) -> NDArray[np.bool_]:
         """Which rows open a series."""
         series = self["series"]
@@ -81,7 +88,7 @@ class Subject:
         edges = [*np.flatnonzero(self.firsts).tolist(), len(self["series"])]
         return [slice(start, stop) for start, stop in pairwise(edges)]
 
-    @property
+    @cached_property
     def positions(self) -> NDArray[np.int64]:
         """Each row's place in its series, from 0."""
         rows = np.arange(len(self["series"]))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from predtask.errors import Refusal
-from predtask.models.base import Family, Model, Range, Subject, Values
-from predtask.models.kernels import Kernel
+from predtask.models.base import Family, Model, Parameter, Range, Subject, Values
+from predtask.models.kernels import Kernel, parameter_rows
 from predtask.models.lanes import Array
 from predtask.models.search import minimize, profile_intervals, screen_points
 
@@ -39,16 +39,17 @@ class Fitter:
         if not model.parameters:
             return {}
         if model not in self._best:
-            bounds = self.family.bounds(model, self.subject)
-            low, high = np.array([bounds[name].typical for name in model.parameters]).T
-            given = low + (high - low) * screen_points(model.guesses, len(low))
+            bounds, count = self._bounds(model), len(model.parameters)
+            given = np.empty((0, count))
+            if model.guesses:
+                low, high = np.array([each.typical for each in bounds]).T
+                given = low + (high - low) * screen_points(model.guesses, count)
             if model.contains:
                 # Starting from the smaller model's best means that this one can never score below it.
                 smaller, neutral = model.contains
-                given = np.vstack([model.vector(self.best(smaller) | neutral), given])
-            screen = screen_points(model.screen, len(model.parameters))
-            p = model.rows(dict(zip(model.parameters, low, strict=True)))
-            found = minimize(*self._problem(model), p, screen, given, model.starts)
+                given = np.concatenate([model.vector(self.best(smaller) | neutral)[np.newaxis], given])
+            screen, p = screen_points(model.screen, count), parameter_rows({}, [math.nan] * count)
+            found = minimize(*self._problem(model, bounds), p, screen, given, model.starts)
             self._best[model] = dict(zip(model.parameters, found.tolist(), strict=True))
         return self._best[model]
 
@@ -67,13 +68,15 @@ class Fitter:
 
     def intervals(self, fit: Fit) -> dict[str, Range]:
         model = fit.model
-        limits = profile_intervals(*self._problem(model), model.rows(fit.values))
+        limits = profile_intervals(*self._problem(model, self._bounds(model)), model.rows(fit.values))
         searched = {name: (low, high) for name, (low, high) in zip(model.parameters, limits.tolist(), strict=True)}
         return searched | self.family.closed_form_intervals(model, fit.values, fit.n)
 
-    def _problem(self, model: Model) -> tuple[Kernel, Kernel, Array, Array, Array]:
+    def _bounds(self, model: Model) -> list[Parameter]:
         bounds = self.family.bounds(model, self.subject)
-        own = [bounds[name] for name in model.parameters]
+        return [bounds[name] for name in model.parameters]
+
+    def _problem(self, model: Model, own: list[Parameter]) -> tuple[Kernel, Kernel, Array, Array, Array]:
         space = np.array([(low, high, bend, bend and 1 / math.expm1(bend)) for low, high, _, bend in own], float)
         return model.learn, self.family.observer(model), self._data, self.subject.constants, space.reshape(-1, 4)
 

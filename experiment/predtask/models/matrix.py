@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from predtask.models.base import Subject
-from predtask.models.lanes import Array
+from predtask.models.lanes import Array, compiled
 
 (
     ROLE,
@@ -29,11 +29,18 @@ USUAL_LAPSE = 0.03
 USUAL_NOISE = 0.05  # as a share of the scale
 
 
+@compiled
+def _roles(answers: Array, firsts: NDArray[np.bool_]) -> NDArray[np.int64]:
+    found, begun = np.empty(len(answers), np.int64), False
+    for row in range(len(answers)):
+        begun, answered = begun and not firsts[row], not np.isnan(answers[row])
+        found[row] = (SCORED if answered else UNANSWERED) if begun else (OPENS if answered else BEFORE)
+        begun = begun or answered
+    return found
+
+
 def roles(subject: Subject) -> NDArray[np.int64]:
-    answered = ~np.isnan(subject["prediction"])
-    so_far = np.cumsum(answered)
-    so_far -= np.maximum.accumulate(np.where(subject.firsts, so_far - answered, 0))
-    return np.where(so_far == 0, BEFORE, np.where(answered, np.where(so_far == 1, OPENS, SCORED), UNANSWERED))
+    return _roles(np.ascontiguousarray(subject["prediction"], dtype=float), subject.firsts)
 
 
 def returns(subject: Subject) -> NDArray[np.bool_]:

@@ -205,5 +205,5 @@ def correlation(xs: Array, ys: Array) -> float:
     """Pearson's r, or NaN where either side is constant."""
     if len(xs) < 2 or min(np.ptp(xs), np.ptp(ys)) < 1e-9:
         return math.nan
-    xs, ys = xs - xs.mean(), ys - ys.mean()
-    return float((xs * ys).sum() / math.sqrt((xs * xs).sum() * (ys * ys).sum()))
+    xs, ys = xs - xs.sum() / len(xs), ys - ys.sum() / len(ys)
+    return float(xs @ ys / math.sqrt((xs @ xs) * (ys @ ys)))

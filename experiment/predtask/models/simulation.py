@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -36,6 +37,58 @@ def parameter_ranges(
             )
         ranges[name] = low, high
     return ranges
+
+
+Cell = tuple[str | None, str | None]  # a group and a session
+
+
+def is_labelled(setting: str) -> bool:
+    return ":" in setting.partition("=")[0]
+
+
+def ranges_by_cell(
+    family: Family, model: Model, settings: Sequence[str], protocol: Protocol
+) -> dict[Cell, dict[str, Range]]:
+    """A setting such as `B:nu=0` or `B:post:nu=0` holds for those labels alone, and goes over one with fewer."""
+    known, parsed = [*protocol.groups, *protocol.sessions], []
+    for setting in settings:
+        *labels, name = (piece.strip() for piece in setting.partition("=")[0].split(":"))
+        for label in (label for label in labels if label.lower() not in map(str.lower, known)):
+            remedy = suggest(label, known) if known else "Add `groups` or `sessions` to protocol.toml."
+            raise Refusal(f"--set {setting}: the protocol has no group or session `{label}`. {remedy}")
+        own = set(map(str.lower, labels))
+        if any(len(own.intersection(map(str.lower, each))) > 1 for each in (protocol.groups, protocol.sessions)):
+            raise Refusal(f"--set {setting} would hold for nobody. Name one group, one session, or one of each.")
+        parsed.append((own, f"{name}={setting.partition('=')[2]}"))
+    found = {}
+    groups, sessions = (list[str | None](labels) or [None] for labels in (protocol.groups, protocol.sessions))
+    for cell in product(groups, sessions):
+        here = {label.lower() for label in cell if label}
+        applying = [text for labels, text in sorted(parsed, key=lambda each: len(each[0])) if labels <= here]
+        found[cell] = parameter_ranges(model, applying, family.habits_of(model))
+    names = dict.fromkeys(name for ranges in found.values() for name in ranges)
+    return {cell: {name: ranges.get(name, (0, 0)) for name in names} for cell, ranges in found.items()}
+
+
+def dealt(protocol: Protocol, number: int) -> tuple[str | None, int]:
+    """The group and slot of the simulated participant with this number, from 1."""
+    turn, place = divmod(number - 1, len(protocol.groups) or 1)
+    return protocol.groups[place] if protocol.groups else None, turn + 1
+
+
+def values_by_session(
+    ranges: Mapping[Cell, Mapping[str, Range]], group: str | None, rng: np.random.Generator
+) -> dict[str | None, Values]:
+    """A person keeps their place within each range from one session to the next."""
+    own = {session: each for (label, session), each in ranges.items() if label == group}
+    places = rng.random(len(next(iter(own.values()))))
+    return {
+        session: {
+            name: float(low + (high - low) * place)
+            for (name, (low, high)), place in zip(each.items(), places, strict=True)
+        }
+        for session, each in own.items()
+    }
 
 
 def draw_values(ranges: Mapping[str, Range], rng: np.random.Generator) -> Values:

@@ -1,6 +1,7 @@
 """Searching a study's schedules, and measuring the gain on participants whom the search never saw."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -36,35 +37,38 @@ def free_twins(slots: int, started: Collection[int]) -> list[int]:
     return [odd for odd in range(1, slots + 1, 2) if odd not in started and odd + 1 not in started]
 
 
-def _with_random_jitters(protocol: Protocol, slot: int, orders: dict[str, tuple[int, ...]]) -> Design:
-    design, task = Design(protocol, slot), PREDICTION.name
+def _with_random_jitters(design: Design, orders: dict[str, tuple[int, ...]]) -> Design:
+    task = PREDICTION.name
     jitters = (
         tuple(random_jitters(design, task, run, len(places)))
         for run, places in enumerate(lay_out(design, task), start=1)
     )
-    return Design(protocol, slot, OptimizedSchedule(orders=orders, jitters=tuple(jitters)))
+    return replace(design, optimized=OptimizedSchedule(orders=orders, jitters=tuple(jitters)))
 
 
-def _search_twins(protocol: Protocol, swaps: int, seed: int, odd_slot: int) -> dict[int, OptimizedSchedule]:
-    twins, rng = Twins(protocol, PREDICTION.name, odd_slot), np.random.default_rng([seed, odd_slot])
+def _search_twins(swaps: int, seed: int, twins: Twins) -> dict[int, OptimizedSchedule]:
+    day = twins.protocol.day(twins.session)
+    rng = np.random.default_rng([seed, twins.odd_slot, day])
     ranks = search_orders(twins, swaps, rng)
     optimized = {}
     for slot, runs in twins.layouts.items():
         pots = sorted({place.pot for run in runs for place in run})
         orders = {pot: tuple(twins.rewards(slot, pot, ranks[pot])) for pot in pots}
-        ordered = _with_random_jitters(protocol, slot, orders)
+        ordered = _with_random_jitters(twins.design(slot), orders)
         optimized[slot] = OptimizedSchedule(orders=orders, jitters=search_jitters(ordered, swaps // 4, rng))
     return optimized
 
 
-def search(protocol: Protocol, odd_slots: Sequence[int], swaps: int, seed: int) -> dict[int, OptimizedSchedule]:
-    found = run_jobs(
-        partial(_search_twins, protocol, swaps, seed), odd_slots, "Searching pairs of slots", processes=True
-    )
+def search(
+    protocol: Protocol, session: str | None, odd_slots: Sequence[int], swaps: int, seed: int
+) -> dict[int, OptimizedSchedule]:
+    every = [Twins(protocol, PREDICTION.name, odd, session) for odd in odd_slots]
+    label = "Searching pairs of slots" + (f" for session {session}" if session else "")
+    found = run_jobs(partial(_search_twins, swaps, seed), every, label, processes=True)
     return {slot: optimized for twins in found for slot, optimized in twins.items()}
 
 
-def gains(protocol: Protocol, optimized: dict[int, OptimizedSchedule], seed: int) -> list[Row]:
+def gains(protocol: Protocol, session: str | None, optimized: dict[int, OptimizedSchedule], seed: int) -> list[Row]:
     """Random against searched, with the same simulated people in both. The jitters are compared on the same orders."""
     population = Population(ADAPTIVE_PH, parameter_ranges(ADAPTIVE_PH))
 
@@ -82,9 +86,10 @@ def gains(protocol: Protocol, optimized: dict[int, OptimizedSchedule], seed: int
         timing = {f"efficiency of {name}": x for name, x in efficiencies(for_images, UNSEEN // 16, seed).items()}
         return verdict | rmse | timing
 
-    searched = [Design(protocol, slot, optimized) for slot, optimized in optimized.items()]
-    unsearched = [_with_random_jitters(protocol, slot, optimized.orders) for slot, optimized in optimized.items()]
-    before, after = measures([Design(protocol, slot) for slot in optimized], unsearched), measures(searched, searched)
+    plain = [Design(protocol, slot, session=session) for slot in optimized]
+    searched = [replace(design, optimized=optimized[design.slot]) for design in plain]
+    unsearched = [_with_random_jitters(design, optimized[design.slot].orders) for design in plain]
+    before, after = measures(plain, unsearched), measures(searched, searched)
     return [
         {
             "measure": name,
@@ -103,14 +108,18 @@ def optimize_study(study: Study, data: Path, slots: int, swaps: int, seed: int) 
             f"{study.folder.absolute()} has no conditions/ to store schedules in. Make a study with `predtask init`."
         )
     protocol, stored = load_protocol(study.conditions), load_optimized(study.conditions)
-    odd_slots = free_twins(slots, slot_holders(people_so_far(data)))
-    if not odd_slots:
+    stored = stored if stored.protocol == fingerprint(protocol) else OptimizedSchedules()
+    people, found = people_so_far(data), {}
+    for day, session in enumerate(list[str | None](protocol.sessions) or [None]):
+        # The groups share the schedules, so a slot is taken once anyone has it.
+        begun = [person for person in people if not day or session in person.sessions]
+        started = {slot for group in {person.group for person in begun} for slot in slot_holders(begun, group)}
+        if odd_slots := free_twins(slots, started):
+            found[session] = search(protocol, session, odd_slots, swaps, seed)
+    if not found:
         raise Refusal(f"Participants have started in every pair of slots up to {slots}. Raise --slots.")
-    found = search(protocol, odd_slots, swaps, seed)
-    kept = stored.slots if stored.protocol == fingerprint(protocol) else {}
-    figures = gains(protocol, found, seed)
-    return (
-        save_optimized(study.conditions, OptimizedSchedules(protocol=fingerprint(protocol), slots=kept | found)),
-        len(found),
-        figures,
-    )
+    days = {0: stored.slots, **stored.later}
+    days |= {(day := protocol.day(session)): stored.on_day(day) | own for session, own in found.items()}
+    first, figures = days.pop(0), gains(protocol, *next(iter(found.items())), seed)
+    schedules = OptimizedSchedules(format=2 if days else 1, protocol=fingerprint(protocol), slots=first, later=days)
+    return save_optimized(study.conditions, schedules), sum(map(len, found.values())), figures

@@ -6,12 +6,12 @@ from typing import Any
 
 from predtask.errors import Refusal
 from predtask.journal import copies
-from predtask.journal.headers import Note, Rename, SetAside, SlotCorrection
+from predtask.journal.headers import Group, Note, Rename, SetAside, SlotCorrection
 from predtask.journal.reading import Entry, open_entry
 from predtask.register.locks import locked
 from predtask.register.people import everyone_so_far, find_person, linked_groups
 from predtask.register.person import Person
-from predtask.register.slots import check_slot_can_change, check_slot_is_free
+from predtask.register.slots import check_slot_can_change, check_slot_is_free, slot_holders, slot_in_group
 from predtask.tasks import TASKS
 
 
@@ -39,12 +39,26 @@ def check_not_withdrawn(person: Person) -> None:
 def check_new_slot(data: Path, person: Person, slot: int, *, share: bool) -> None:
     check_slot_can_change(person, slot)
     if not (share or person.rehearsal or slot == person.slot):
-        check_slot_is_free(slot, everyone_so_far(data, only_strict_for=person.id))
+        check_slot_is_free(slot, everyone_so_far(data, only_strict_for=person.id), person.group)
 
 
 def correct_slot(data: Path, person: Person, slot: int, *, share: bool = False) -> None:
     check_new_slot(data, person, slot, share=share)
     person.add_note(data, SlotCorrection(slot=slot))
+
+
+def assign_group(data: Path, person: Person, group: str, slot: int | None, *, share: bool = False) -> list[str]:
+    """Gives the others in that group who have the same slot, which a scanner run may have fixed."""
+    others = [each for each in everyone_so_far(data, only_strict_for=person.id) if each.id != person.id]
+    if slot:
+        check_slot_can_change(person, slot)
+        if not (share or person.rehearsal):
+            check_slot_is_free(slot, others, group)
+    slot = slot or slot_in_group(person, group, others)
+    person.add_note(data, Group(group=group))
+    if slot and person.slot != slot:
+        person.add_note(data, SlotCorrection(slot=slot))
+    return [] if person.rehearsal else slot_holders(others, group).get(slot or 0, [])
 
 
 def rename(

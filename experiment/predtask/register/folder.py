@@ -9,7 +9,7 @@ from typing import Any
 
 from predtask.errors import Refusal, warn
 from predtask.journal import copies
-from predtask.journal.headers import Exclusion, PartLabel, Rename, SetAside, Withdrawal
+from predtask.journal.headers import Exclusion, Group, PartLabel, Rename, SetAside, Withdrawal
 from predtask.journal.reading import Entry, Journal, open_entry, read_journal
 from predtask.journal.writer import journal_path
 
@@ -103,7 +103,7 @@ def half_copied(file: Path) -> str:
 
 def _lost_decision(file: Path) -> Refusal | None:
     """Without one of these notes, an analysis would take in the wrong people."""
-    decides = file.name.partition("_")[0] in (kind.note for kind in (Exclusion, Rename, SetAside, Withdrawal))
+    decides = file.name.partition("_")[0] in (kind.note for kind in (Exclusion, Group, Rename, SetAside, Withdrawal))
     return Refusal(f"{half_copied(file)[:-1]} and give the command that made it again.") if decides else None
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,9 +35,31 @@ class Person:
     id: str
     rehearsal: bool
     entries: list[Entry[Any]] = field(default_factory=list)  # in order of history
+    session: str | None = None  # where it is set, the other sessions' journals are out of sight
 
     def journals(self, task: str | None = None) -> list[Entry[PartLabel]]:
-        return [each for each in self.entries if isinstance(each.about, PartLabel) and task in (None, each.about.task)]
+        every = (each for each in self.entries if isinstance(each.about, PartLabel))
+        return [
+            each for each in every if task in (None, each.about.task) and self.session in (None, each.about.session)
+        ]
+
+    @property
+    def sessions(self) -> list[str]:
+        """Those that have begun, in that order."""
+        begun = (entry.about for entry in self.entries if isinstance(entry.about, PartLabel | headers.VisitNote))
+        return list(dict.fromkeys(about.session for about in begun if about.session))
+
+    def by_session(self) -> list["Person"]:
+        return [replace(self, session=session) for session in self.sessions] or [self]
+
+    @property
+    def groups(self) -> list[str]:
+        return self.stated(headers.Group, lambda note: note.group)
+
+    @property
+    def group(self) -> str | None:
+        """None while it is in dispute."""
+        return self.groups[0] if len(self.groups) == 1 else None
 
     def _noted(self, kind: type[N]) -> list[Entry[N]]:
         return [entry for entry in self.entries if isinstance(entry.about, kind)]
@@ -86,6 +108,9 @@ class Person:
                 f"was also renamed {rival}, on another computer. Settle it with `predtask rename {self.id} "
                 f"{rival}`, or `predtask rename {rival} {self.id}`"
             )
+        if len(self.groups) > 1:
+            both = " and ".join(self.groups)
+            yield f"is in the groups {both}. Settle it with `predtask details {self.id} --group LABEL`"
         for name in DETAILS:
             if len(values := self._detail(name)) > 1:
                 both = " and ".join(map(str, values))
@@ -123,7 +148,7 @@ class Person:
         }
 
     def attempts(self, task: str) -> list[Run]:
-        """Every attempt at every run of a task, in order of run."""
+        """Every attempt at every run of a task, in order of session and run."""
         aside = self._set_aside()
         grouped: dict[tuple[str, int, int, str], list[Journal]] = defaultdict(list)
         for entry in self.journals(task):
@@ -146,7 +171,7 @@ class Person:
             runs.append(Run(parts, replaced=key not in counting.values()))
             if not runs[-1].replaced:
                 check_no_overlap(parts)
-        return runs
+        return sorted(runs, key=lambda run: run.parts[0].design.day)
 
     def runs(self, task: str) -> list[Run]:
         """The attempts that count: each run's latest."""

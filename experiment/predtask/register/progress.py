@@ -4,7 +4,7 @@ from typing import Literal
 
 from predtask.design.protocol import Protocol
 from predtask.design.steps import Step
-from predtask.journal.headers import Payment, StepMark
+from predtask.journal.headers import Paid, Payment, StepMark
 from predtask.register.person import Person
 from predtask.register.runs import Run
 from predtask.tasks.payment import PaidTrial, PaymentDraw, draw_payment
@@ -17,16 +17,16 @@ OPEN: tuple[State, ...] = ("to do", "interrupted")
 
 class Progress:
     def __init__(self, person: Person, session: str | None = None) -> None:
-        self.person, self._session = person, session
+        self.person, self.session = person, session
         self._runs: dict[str, dict[int, Run]] = {}
 
     def runs(self, task: str) -> dict[int, Run]:
         if task not in self._runs:
-            self._runs[task] = {run.id.run: run for run in self.person.runs(task) if run.id.session == self._session}
+            self._runs[task] = {run.id.run: run for run in self.person.runs(task) if run.id.session == self.session}
         return self._runs[task]
 
     def marks(self, step: Step) -> list[StepMark]:
-        return [mark for mark in self.person.notes(StepMark) if (mark.session, mark.step) == (self._session, step.name)]
+        return [mark for mark in self.person.notes(StepMark) if (mark.session, mark.step) == (self.session, step.name)]
 
     def attempt(self, step: Step) -> int:
         """The attempt at this run that counts, begun or not."""
@@ -45,10 +45,14 @@ class Progress:
         return "skipped" if mark == "skipped" else "interrupted" if run else "to do"
 
     def next_step(self, protocol: Protocol) -> Step | None:
-        return next((step for step in protocol.steps if self.state(step) in OPEN), None)
+        return next((step for step in protocol.steps(self.session) if self.state(step) in OPEN), None)
 
     def payments_shown(self) -> list[PaymentDraw]:
-        return self.person.stated(Payment, lambda note: note.draw if note.session == self._session else None)
+        return self.person.stated(Payment, lambda note: note.draw if note.session == self.session else None)
+
+    @property
+    def paid(self) -> bool:
+        return any(self.person.stated(Paid, lambda note: note.paid if note.session == self.session else None))
 
     def payment(self) -> PaymentDraw | None:
         """The draw: as it was shown, or as it will be once the scanner runs are over."""
@@ -59,7 +63,7 @@ class Progress:
             return None
         first = runs[0].parts[0]
         protocol = first.setup.protocol
-        if any(self.state(step) in OPEN for step in protocol.steps if step.kind == PAID_TASK):
+        if any(self.state(step) in OPEN for step in protocol.steps(self.session) if step.kind == PAID_TASK):
             return None
         pools: dict[bool, list[PaidTrial]] = {False: [], True: []}
         for run in runs:

@@ -47,6 +47,7 @@ class Run:
 
     def gaps(self) -> Iterator[Gap]:
         last, name = self.parts[-1], f"{self.id.task} run {self.id.run} of participant {self.id.participant}"
+        name += f" in session {self.id.session}" if self.id.session else ""
         shown = [onset.trial for onset in last.of(Onset) if onset.phase == "outcome"] if last.lines.edited else []
         if absent := sorted({*range(1, last.next_trial), *shown} - {trial.trial for trial in self.trials}):
             holder = next((part for part in reversed(self.parts) if part.setup.first_trial <= absent[0]), None)

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from predtask.design.base import MAX_SLOT
 from predtask.errors import Refusal
@@ -16,10 +16,10 @@ def slot_in(label: str) -> int | None:
     return int(digits[0]) if digits and 0 < int(digits[0]) <= MAX_SLOT else None
 
 
-def slot_holders(people: Iterable[Person]) -> dict[int, list[str]]:
-    """Rehearsals take none, and an exclusion or a withdrawal frees one."""
+def slot_holders(people: Iterable[Person], group: str | None = None) -> dict[int, list[str]]:
+    """Each group has its own slots. Rehearsals take none, and an exclusion or a withdrawal frees one."""
     holders = defaultdict(list)
-    for person in people:
+    for person in (person for person in people if person.group == group):
         if not (person.rehearsal or person.withdrawn or person.exclusion) and (slot := person.slot) is not None:
             holders[slot].append(person.id)
     return dict(holders)
@@ -29,13 +29,38 @@ def next_free_slot(holders: dict[int, list[str]]) -> int:
     return next(slot for slot in itertools.count(1) if slot not in holders)
 
 
-def check_slot_is_free(slot: int, others: Iterable[Person]) -> None:
-    holders = slot_holders(others)
+def next_slots(people: Sequence[Person], groups: Sequence[str]) -> str:
+    free = [f"{next_free_slot(slot_holders(people, group))} in group {group}" for group in groups]
+    return f"The next free slot is {', '.join(free) or next_free_slot(slot_holders(people))}."
+
+
+def slot_in_group(person: Person, group: str | None, everyone: Sequence[Person]) -> int | None:
+    """Their own, unless they change groups before a scanner run has fixed it.
+
+    IDs run across groups, so in a group they say nothing.
+    """
+    if group is None:
+        return person.slot or slot_in(person.id)
+    founding = person.founding_journal()
+    if person.slot and (person.group == group or (founding and founding.task.scanned)):
+        return person.slot
+    return next_free_slot(slot_holders((other for other in everyone if other.id != person.id), group))
+
+
+def check_slot_is_free(slot: int, others: Iterable[Person], group: str | None = None) -> None:
+    holders = slot_holders(others, group)
     if taken_by := holders.get(slot):
         raise Refusal(
-            f"Slot {slot} belongs to participant {taken_by[0]}. Use the next free one with "
-            f"`--slot {next_free_slot(holders)}`, or add --share-slot if you mean it."
+            f"Slot {slot}{f' of group {group}' if group else ''} belongs to participant {taken_by[0]}. Use the next "
+            f"free one with `--slot {next_free_slot(holders)}`, or add --share-slot if you mean it."
         )
+
+
+def next_id(people: Iterable[Person]) -> str:
+    """One more than the highest, in its style."""
+    numbered = [found for person in people if (found := re.fullmatch(r"(.*?)([0-9]+)", person.id))]
+    last = max(numbered, key=lambda found: int(found[2]), default=None)
+    return f"{last[1]}{int(last[2]) + 1:0{len(last[2])}}" if last else "01"
 
 
 def check_slot_can_change(person: Person, slot: int) -> None:

@@ -1,6 +1,6 @@
-"""The status table: a row for each person."""
+"""The status table: who has done what."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from predtask.errors import Refusal, count
 from predtask.files.tsv import Row
@@ -8,23 +8,28 @@ from predtask.journal.headers import Comprehension, SlotCorrection
 from predtask.register.person import DETAILS, Person
 from predtask.register.progress import Progress
 from predtask.register.runs import Run
+from predtask.register.slots import slot_holders
 from predtask.scan.quality import quality_flags
 from predtask.tasks import TASKS
 
-STATUS_COLUMNS = ("participant", "slot", "progress", "next", "pay", "flags", "excluded", "rehearsal", *DETAILS)
+STATUS_COLUMNS = ("participant", "slot", "progress", "next", "pay", "flags", "excluded", "rehearsal", *DETAILS, "paid")
 
 
-def status_row(person: Person, holders: dict[int, list[str]]) -> Row:
-    row: Row = {"participant": person.id, "slot": person.slot, "excluded": person.exclusion}
-    row |= {"rehearsal": person.rehearsal, **vars(person.details)}
-    try:
-        return row | _progress(person, holders)
-    except Refusal as refusal:  # one damaged journal must not hide everyone else
-        return row | {"flags": str(refusal)}
+def status_rows(people: Sequence[Person]) -> Iterator[Row]:
+    """A row for each session that has begun."""
+    holders = {group: slot_holders(people, group) for group in {person.group for person in people}}
+    for person in people:
+        row: Row = {"participant": person.id, "slot": person.slot, "excluded": person.exclusion}
+        row |= {"rehearsal": person.rehearsal, **vars(person.details), "group": person.group}
+        for session in person.sessions or [None]:  # type: ignore[list-item]
+            try:
+                yield row | {"session": session} | _progress(Progress(person, session), holders[person.group])
+            except Refusal as refusal:  # one damaged journal must not hide everyone else
+                yield row | {"session": session, "flags": str(refusal)}
 
 
-def _progress(person: Person, holders: dict[int, list[str]]) -> Row:
-    progress, founding = Progress(person), person.founding_journal()
+def _progress(progress: Progress, holders: dict[int, list[str]]) -> Row:
+    person, founding = progress.person, progress.person.founding_journal()
     flags, done, coming = [], [], None
     for task in TASKS:
         if runs := progress.runs(task).values():
@@ -33,15 +38,19 @@ def _progress(person: Person, holders: dict[int, list[str]]) -> Row:
         flags += [f"{task}-{run.id.run}: {', '.join(marks)}" for run in runs if (marks := _run_flags(person, run))]
     if founding:
         protocol = founding.setup.protocol
-        flags += [f"{step.name}: skipped" for step in protocol.steps if progress.state(step) == "skipped"]
-        done += [step.name for step in protocol.steps if step.run is None and progress.state(step) == "done"]
-        coming = step.name if (step := progress.next_step(protocol)) else "done"
+        steps, later = protocol.steps(progress.session), protocol.sessions[protocol.day(progress.session) + 1 :]
+        flags += [f"{step.name}: skipped" for step in steps if progress.state(step) == "skipped"]
+        done += [step.name for step in steps if step.run is None and progress.state(step) == "done"]
+        after = f"session {later[0]}" if later and later[0] not in person.sessions else "done"
+        coming = step.name if (step := progress.next_step(protocol)) else after
+        flags += ["no group"] * bool(protocol.groups and not person.groups)
     flags += _person_flags(progress, holders)
     payment = progress.payment()
     return {
         "progress": "; ".join(done) or None,
         "next": coming,
         "pay": payment and payment.total,
+        "paid": progress.paid if payment else None,
         "flags": "; ".join(flags) or None,
     }
 
@@ -58,7 +67,7 @@ def _run_flags(person: Person, run: Run) -> list[str]:
 
 def _person_flags(progress: Progress, holders: dict[int, list[str]]) -> Iterator[str]:
     person, slot = progress.person, progress.person.slot
-    for quiz in person.notes(Comprehension)[-1:]:
+    for quiz in [note for note in person.notes(Comprehension) if note.session == progress.session][-1:]:
         if wrong := sum(answer.right is False for answer in quiz.answers):
             yield f"comprehension: {wrong} wrong"
     sharing = holders.get(slot or 0, [])

@@ -15,6 +15,12 @@ ANSWER_COLUMNS = ("participant", "step", "sitting", "id", "question", "choice", 
 PULSE_COLUMNS = (*IDENTITY, "volume", "time", "status", "series")
 
 
+def label_columns(people: Iterable[Person]) -> list[str]:
+    """Those that apply."""
+    found = [(bool(person.sessions), bool(person.group)) for person in people]
+    return [name for place, name in enumerate(("session", "group")) if any(each[place] for each in found)]
+
+
 def trial_columns(task: Task) -> tuple[str, ...]:
     return (*recorded_columns(task), "unscanned", "excluded", "replaced", *task.constant_columns)
 
@@ -25,7 +31,7 @@ def trial_rows(person: Person, runs: Iterable[Run]) -> Iterator[Row]:
             warn(gap.text)
         for part in run.parts:
             shared = shared_cells(person.id, part.entry.about, part.setup.protocol)
-            shared |= {"excluded": person.exclusion is not None, "replaced": run.replaced}
+            shared |= {"excluded": person.exclusion is not None, "replaced": run.replaced, "group": person.group}
             scan = scan_of(part)
             for trial in part.trials:
                 yield shared | vars(trial) | {"unscanned": scan.is_unscanned(trial.outcome_onset)}
@@ -36,11 +42,18 @@ def pulse_rows(person: Person, runs: Iterable[Run]) -> Iterator[Row]:
         for part in run.parts:
             for volume, time, status, series in scan_of(part).pulses:
                 rounded = None if time is None else round(time, 5)
-                yield vars(part.id) | {"volume": volume, "time": rounded, "status": status, "series": series}
+                yield vars(part.id) | {
+                    "volume": volume,
+                    "time": rounded,
+                    "status": status,
+                    "series": series,
+                    "group": person.group,
+                }
 
 
 def answer_rows(person: Person) -> Iterator[Row]:
     for notes in (person.notes(Comprehension), person.notes(Debriefing)):
         for sitting, note in enumerate(notes, start=1):
             shared = {"participant": person.id, "step": note.note, "sitting": sitting, "rehearsal": person.rehearsal}
+            shared |= {"session": note.session, "group": person.group}
             yield from (shared | vars(answer) for answer in note.answers)

@@ -13,11 +13,12 @@ from predtask.analysis.pooled import Estimate
 from predtask.errors import count
 from predtask.files.ledger import remember
 from predtask.files.outputs import report_files
-from predtask.report import bandit, plots, pooled, prediction
+from predtask.report import bandit, effects, plots, pooled, prediction
 from predtask.report.charts import COLORS
 from predtask.report.page import Block, Card, Figure, Section, Table, file_label, html_table, write_page
 from predtask.report.quality import quality_section
 from predtask.scan.quality import MANY_MISSES
+from predtask.trials.selection import subject_cells
 
 KIND_WORDS = {"pilot": " These are runs without a scanner.", "rehearsal": " These are rehearsals or simulations."}
 
@@ -40,7 +41,11 @@ def write_report(results: Results, folder: Path) -> Path:
     chapter = CHAPTERS[str(selection.task.models)]
     colors = dict(zip((model.name for model in results.models), itertools.cycle(COLORS), strict=False))
     cards = [_card(chapter, results, each, place, colors) for place, each in enumerate(results.subjects, start=1)]
-    flags = pd.DataFrame([(card.label, flag) for card in cards for flag in card.flags], columns=["participant", "flag"])
+    flagged = zip(results.subjects, cards, strict=True)
+    flags = pd.DataFrame(
+        [subject_cells(each.subject) | {"flag": flag} for each, card in flagged for flag in card.flags],
+        columns=["participant", "flag", *selection.label_columns],
+    )
     people: list[Block] = [
         "Open a participant for their trials and their own fits. Intervals are 95% profile-likelihood intervals; "
         "one that reaches a bound is cut off there.",
@@ -50,8 +55,15 @@ def write_report(results: Results, folder: Path) -> Path:
     sections = [
         Section(
             "Findings",
-            [*chapter.findings(results), *pooled.best_model(results.hierarchy), results.summary, *results.notes],
+            [
+                *chapter.findings(results),
+                *effects.findings(results),
+                *pooled.best_model(results.hierarchy),
+                results.summary,
+                *results.notes,
+            ],
         ),
+        effects.section(results),
         Section("Model comparison", _comparison(results, colors)),
         pooled.population(results),
         *chapter.sections(results),
@@ -60,7 +72,8 @@ def write_report(results: Results, folder: Path) -> Path:
         quality_section(selection),
     ]
     trials = sum(len(subject["trial"]) for subject in selection.subjects)
-    subtitle = f"{count(len(cards), 'participant')}, {trials:,} trials.{KIND_WORDS.get(selection.kind, '')}"
+    participants = count(len({each.id for each in selection.subjects}), "participant")
+    subtitle = f"{participants}, {trials:,} trials.{KIND_WORDS.get(selection.kind, '')}"
     page = write_page(folder, f"The {selection.task.name} task: fitted models", subtitle, sections)
     remember(folder, {selection.records: report_files(folder)})
     return page
@@ -103,22 +116,22 @@ def _comparison(results: Results, colors: dict[str, str]) -> list[Block]:
 
 
 def _card(chapter: Chapter, results: Results, each: SubjectFits, place: int, colors: dict[str, str]) -> Card:
-    subject, estimate = each.subject, results.hierarchy.estimates.get(each.subject.id)
+    subject, estimate = each.subject, results.hierarchy.estimates.get(each.subject.name)
     trials, missed = len(subject["trial"]), int(np.isnan(subject[results.selection.family.required[0]]).sum())
     flags = [f"many misses ({missed} of {trials})"] if missed > MANY_MISSES * trials else []
     flags += [*results.selection.family.mismatches(subject), *chapter.flags(each, estimate)]
-    if unfinished := results.selection.unfinished.get(subject.id):
-        flags.append(unfinished)
-    name = f"participant_{file_label(place, subject.id)}"
+    sessions = dict.fromkeys(subject.columns.get("session", [None]))
+    flags += filter(None, (results.selection.unfinished.get((subject.id, session)) for session in sessions))
+    name = f"participant_{file_label(place, subject.name)}"
     blocks: list[Block | Markup] = [Figure(name, *chapter.chart(each, colors))]
     if each.best is None:
-        return Card(subject.id, f"{count(trials, 'trial')}, too few to fit", flags, blocks)
+        return Card(subject.name, f"{count(trials, 'trial')}, too few to fit", flags, blocks)
     rows = [
         (model, fit.log_likelihood, fit.criteria["aic"], fit.criteria["bic"], _estimates(each, model))
         for model, fit in each.whole.items()
     ]
     blocks.append(html_table(["model", "log-likelihood", "AIC", "BIC", "parameters [95% interval]"], rows))
-    return Card(subject.id, f"{count(trials, 'trial')}, {missed} missed", flags, blocks)
+    return Card(subject.name, f"{count(trials, 'trial')}, {missed} missed", flags, blocks)
 
 
 def _estimates(each: SubjectFits, model: str) -> str:

@@ -1,15 +1,17 @@
 """A methods paragraph for the prediction task, from the protocol that the journals hold."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from predtask import __version__
+from predtask.analysis.cells import VERDICT
 from predtask.analysis.fitting import Results
 from predtask.analysis.verdict import ALLOWANCE
 from predtask.design.protocol import PotRuns, Protocol
 from predtask.errors import count
 from predtask.models.pooling.fit import LEAST_SIZE, WORST_R_HAT
-from predtask.scenes.appearance import money
+from predtask.scenes.texts import money
 
+ENGLISH = "en"
 CHANGED = "[The protocol changed during this study. This describes the first participant's; edit it.]"
 MODEL_NAMES = {
     "bayes": "a Bayesian mean tracker",
@@ -45,10 +47,16 @@ def span(values: Iterable[float]) -> str:
 def who(results: Results) -> str:
     """The opening words: how many people, and whether they were real."""
     selection = results.selection
-    people = count(sum(bool(each.rows) for each in results.subjects), "participant")
+    people = count(len({each.id for each in results.fitted.subjects}), "participant")
     lengths = span(len(each.subject["trial"]) for each in results.subjects if each.rows)
     source = " These were rehearsals or simulations, not real sessions." if selection.kind == "rehearsal" else ""
-    return f"We analysed {people} with {lengths} trials each.{source}"
+    sizes = [
+        f"{len({each.id for each in results.fitted.subjects if each.labels.get(name) == level})} in {name} {level}"
+        for name in selection.label_columns[::-1]
+        for level in results.fitted.levels(name)
+    ]
+    apart = "in each session, fitted apart" if "session" in selection.label_columns else "each"
+    return f"We analysed {people}{f' ({series(sizes)})' if sizes else ''} with {lengths} trials {apart}.{source}"
 
 
 def fitting(results: Results, names: dict[str, str]) -> str:
@@ -78,11 +86,26 @@ def fitting(results: Results, names: dict[str, str]) -> str:
     return " ".join(sentences)
 
 
+def comparing(results: Results) -> list[str]:
+    if results.effects.empty:
+        return []
+    tested = [
+        "the measure of scaling" if name == VERDICT else f"the parameters of {name}"
+        for name in results.effects["model"].unique()
+    ]
+    return [
+        f"For the effects of {series(results.effects['column'].unique())}, {series(tested)} were estimated within each "
+        "cell of the design. Each participant's jackknife pseudo-values were regressed on those factors together, with "
+        "standard errors clustered by participant. p values were corrected by Holm's method"
+        + (", for scaling and for the other parameters apart, at 2.5% each." if tested[1:] else ".")
+    ]
+
+
 def prediction_methods(results: Results) -> str:
     selection = results.selection
     sentences = [who(results)]
     if selection.protocols:
-        sentences += _task(selection.protocols[0], selection.task.name, selection.kind == "scanned")
+        sentences += _task(selection.protocols[0], selection.task.name, selection.kind == "scanned", selection.waits)
     else:
         sds = sorted({sd for each in results.subjects for sd in each.subject["sd"].tolist()})
         scale = selection.subjects[0].constants[0]
@@ -98,29 +121,32 @@ def prediction_methods(results: Results) -> str:
         "Each model started at the first prediction for a distribution, and the later ones were scored; the "
         "maximum-likelihood fits had Gaussian noise.",
     ]
-    if (verdict := results.scaling.verdict).scales is not None:
+    if tested := results.verdict.dropna(subset="scales")["n"].tolist():
         sentences.append(
-            f"Scaling of prediction errors was tested in {verdict.n} participants by a mixed model, as the exponent of "
-            "log SD that divides the error. The model also held a wide range of learning rules that ignore the SD; "
-            "repeated answers were left out and lapses down-weighted. The 95% interval came from a jackknife over "
-            f"participants, widened by {ALLOWANCE} on each side for remaining bias."
+            f"Scaling of prediction errors was tested in {span(tested)} participants{' at a time' * (len(tested) > 1)} "
+            "by a mixed model, as the exponent of log SD that divides the error. The model also held a wide range of "
+            "learning rules that ignore the SD; repeated answers were left out and lapses down-weighted. The 95% "
+            f"interval came from a jackknife over participants, widened by {ALLOWANCE} on each side for remaining bias."
         )
+    sentences += comparing(results)
     if len(selection.protocols) > 1:
         sentences.append(CHANGED)
     return " ".join(sentences)
 
 
-def _task(protocol: Protocol, task: str, scanned: bool) -> list[str]:
+def _task(protocol: Protocol, task: str, scanned: bool, waits: Mapping[str, Sequence[float]]) -> list[str]:
     rules: PotRuns = getattr(protocol, task)
     pairs = [pair for combination in protocol.pairs[task] for pair in combination]
     pots = [protocol.pots[name] for pair in pairs for name in pair]
     trials = span(sum(len(protocol.pots[name].rewards) for name in pair) for pair in pairs)
+    # As they were run, since a short scan squeezes them.
+    fixation, delay = (span(round(wait, 2) for wait in waits[name]) for name in ("fixation", "delay"))
     times, payment, order = protocol.trial, protocol.payment, protocol.order
     scanning = (
         f" during fMRI ({protocol.prediction.volumes} volumes a run, TR {protocol.scanner.tr:g} s)" if scanned else ""
     )
     bands = [
-        f"{money(band.amount, protocol)} within {band.within:g} SD"
+        f"{money(band.amount, payment.currency, ENGLISH)} within {band.within:g} SD"
         for band in sorted(payment.control_bands, key=lambda b: b.within)
     ]
     extremes = (
@@ -138,15 +164,22 @@ def _task(protocol: Protocol, task: str, scanned: bool) -> list[str]:
         f"Orders were mirrored between pairs of participants; "
         f"{extremes if order.outliers else ''}lag-1 and linear-trend "
         f"correlations lay within ±{order.max_correlation:g}.",
-        f"After a fixation cross ({span(rules.fixation)} s) and a cue to the SD ({times.cue:g} s), participants had "
+        f"After a fixation cross ({fixation} s) and a cue to the SD ({times.cue:g} s), participants had "
         f"{times.response:g} s to predict the reward on a scale from 0 to {protocol.scale}; "
         f"the reward followed a delay of "
-        f"{span(rules.delay)} s and stayed for {times.outcome:g} s.",
+        f"{delay} s and stayed for {times.outcome:g} s.",
     ]
+    if protocol.sessions[1:]:
+        sentences.append(
+            f"That was the first of {len(protocol.sessions)} sessions. Each later one had its own orders of runs and "
+            "rewards, and all of its expected values were shifted by a few points to ones that were new to the "
+            "participant."
+        )
     if rules.control_share:
         sentences.append(
             f"Unannounced control trials ({rules.control_share * 100:g}%) paid by the prediction's distance "
             f"from the expected "
-            f"value ({', '.join([*bands, f'otherwise {money(payment.control_otherwise, protocol)}'])})."
+            "value "
+            f"({', '.join([*bands, f'otherwise {money(payment.control_otherwise, payment.currency, ENGLISH)}'])})."
         )
     return [*sentences, f"A main trial was worth {float(payment.main_share * 100):g}% of its reward."]

@@ -55,7 +55,8 @@ def population(results: Results) -> Section:
                 axes.set(title=name, xticks=[])
         table = results.population
         caption = "The population's mean, its 95% interval, and the SD between people. population.tsv has every model."
-        blocks.append(Table(None, table[table["model"] == fit.model.name], caption))
+        caption += " Rows with no group or session are of everyone together." * bool(results.selection.label_columns)
+        blocks.append(Table(None, table[table["model"] == fit.model.name].drop(columns="model"), caption))
     return Section("The population", blocks)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from predtask.analysis import paper
+from predtask.analysis.comparison import subject_key
 from predtask.analysis.fitting import Results, SubjectFits
 from predtask.analysis.flags import prediction_flags
 from predtask.analysis.pooled import Estimate
@@ -14,7 +15,7 @@ from predtask.models.learners import MEAN, SPREAD
 from predtask.models.prediction import PredictionFamily
 from predtask.report import plots, pooled
 from predtask.report.charts import COLORS, Panel, grid
-from predtask.report.methods import prediction_methods
+from predtask.report.methods import prediction_methods, series
 from predtask.report.page import Block, Highlight, Section, Table, stated_p
 
 MOST_PANELS = 24
@@ -22,9 +23,12 @@ methods = prediction_methods
 
 
 def findings(results: Results) -> list[Block]:
-    found, question = results.scaling.verdict, "Do people scale their prediction errors?"
-    if not found.n:
+    table, question = results.verdict, "Do people scale their prediction errors?"
+    if table.empty:
         return [Highlight(f"{question} No verdict.", f"It needs people with {NEEDED}.")]
+    if len(table) > 1:
+        return _verdicts(question, table, results.selection.label_columns)
+    found = next(each.verdict for each in results.groups.scalings if each.ids)
     if found.scales is None:
         text = f"It needs {FEWEST_PEOPLE} participants or more, and has {found.n}."
         return [Highlight(f"{question} Too few participants to say.", text)]
@@ -45,6 +49,25 @@ def findings(results: Results) -> list[Block]:
     return [Highlight(f"{question} {'Yes.' if found.scales else 'No evidence that they do.'}", text)]
 
 
+def _verdicts(question: str, table: pd.DataFrame, labels: list[str]) -> list[Block]:
+    answers = table["scales"].map({True: "Yes", False: "No evidence"}).fillna("Too few to say")
+    names = table[labels[::-1]].fillna("(none)").agg(" ".join, axis=1)
+    same = answers.nunique() == 1
+    headline = "; ".join(f"{answer} in {series(own)}" for answer, own in names.groupby(answers, sort=False))
+    text = (
+        "A Yes means that, where the SD was larger, they learnt less from an error than any of a wide range of rules "
+        "that ignore the SD can explain: the 95% interval of `scaling` lies above 0. A Yes in one row and not in "
+        "another is no evidence that the two differ; the comparisons test that."
+    )
+    shown = (
+        table[[*labels[::-1], "n", "mean", "low", "high"]].assign(answer=answers).rename(columns={"mean": "scaling"})
+    )
+    return [
+        Highlight(f"{question} {f'{answers.iloc[0]}, throughout' if same else headline}.", text),
+        Table(None, shown),
+    ]
+
+
 def sections(results: Results) -> list[Section]:
     return [
         pooled.checks(results, of_predictions),
@@ -56,7 +79,7 @@ def sections(results: Results) -> list[Section]:
 
 def _performance(results: Results) -> list[Block]:
     blocks: list[Block] = []
-    table = paper.performance(results.selection.subjects, results.scaling)
+    table = paper.performance(results.fitted.subjects, *results.groups.scalings)
     if table["error"].isna().all():
         return [
             "Performance is the distance from a pot's EV, and these trials have no `ev`.",
@@ -109,7 +132,7 @@ def _by_sd(fits: pd.DataFrame) -> list[Block]:
 
 def _variance_explained(fits: pd.DataFrame) -> list[Block]:
     blocks: list[Block] = []
-    r2 = fits[fits["scope"] == "all"].pivot(index="participant", columns="model", values="r2")
+    r2 = fits[fits["scope"] == "all"].pivot(index=subject_key(fits), columns="model", values="r2")
     if not {"ph", "adaptive_ph"} <= set(r2):
         return blocks
     caption = (

@@ -37,18 +37,23 @@ def quality_section(selection: Selection) -> Section:
         for part in parts:
             name = {"participant": person.id, "run": part.id.run, "part": part.id.part}
             title = f"Run {part.id.run}" + (f", part {part.id.part}" if part.id.part > 1 else "")
+            title += f" of session {part.id.session}" if part.id.session else ""
+            labels = {key: x for key, x in (("session", part.id.session), ("group", person.group)) if x}
             found, panels, figures = quality.quality_flags(part), *_timing(part)
             has_design = selection.task.name in DEFAULT_DESIGNS and scan_of(part).exists
             factors, picture = _design(part) if has_design else ({}, None)
-            flags += [f"{title.lower()}: {flag.flag}" for flag in found if flag.serious]
-            rows.append(name | figures | {"largest_vif": max(factors.values(), default=math.nan)})
-            inflation += [name | {"regressor": regressor, "vif": factor} for regressor, factor in factors.items()]
+            flags += [f"r{title[1:]}: {flag.flag}" for flag in found if flag.serious]
+            rows.append(name | figures | {"largest_vif": max(factors.values(), default=math.nan)} | labels)
+            inflation += [
+                name | {"regressor": regressor, "vif": factor} | labels for regressor, factor in factors.items()
+            ]
             summary = (
                 f"{title}: {count(figures['trials'], 'trial')}, {figures['misses']} missed, "
                 f"{figures['dropped_frames']} frames dropped."
             )
             caption = " ".join([summary, *(flag.text for flag in found)])
             file = f"quality_{file_label(place, person.id)}_run-{name['run']}_part-{name['part']}"
+            file += f"_ses-{part.id.session}" if part.id.session else ""
             blocks.append(Figure(file, grid(panels + ([picture] if picture else []), 3), caption))
         cards.append(Card(person.id, count(len(parts), "recorded part"), flags, blocks))
     if not cards:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from predtask.analysis.fitting import parameter_column
+from predtask.errors import say
+from predtask.power.effects import PlannedEffect
 from predtask.power.recovery import (
     STUDY_SIZE,
     Population,
@@ -31,6 +33,7 @@ def write_recovery(
     people: int,
     pool: int,
     folder: Path,
+    planned: PlannedEffect | None = None,
 ) -> Path:
     """`for_power` has a population for each column of power.tsv."""
     kinds, size = list(chosen.values()), min(people, STUDY_SIZE)
@@ -49,6 +52,7 @@ def write_recovery(
         [{"model": name, "drawn_from": population.describe()} for name, population in chosen.items()]
     )
     sections = [
+        Section("People needed", _needed(planned, pool, simulated_study.seed) if planned else []),
         Section("Power", power),
         Section("Parameter recovery", _parameters(chosen, fits, pooled)),
         Section("Model recovery", naming),
@@ -61,6 +65,22 @@ def write_recovery(
         f"{people} simulated participants of each model, on {len(simulated_study.designs)} of this study's schedules."
     )
     return write_page(folder, f"The {simulated_study.task.name} task: what its design can recover", subtitle, sections)
+
+
+def _needed(planned: PlannedEffect, pool: int, seed: int) -> list[Block]:
+    table = planned.needed(pool, seed)
+    sentences = [
+        f"`{row.parameter}` by {row.column} ({row.contrast}) needs "
+        + (f"about {row.participants:.0f} participants in all." if row.participants > 0 else "over 5,000 participants.")
+        for row in table.itertuples()
+    ] or ["The effect doesn't show clearly even among the simulated pool of people, so it needs more than that."]
+    for sentence in sentences:
+        say(sentence)
+    caption = (
+        f"For `{planned.model.name}` learners, at 80% power (and last at 90%) after the correction for the number of "
+        "tests. `fewest` and `most` allow for the simulation's own luck."
+    )
+    return [*sentences, Table("needed", table, caption)]
 
 
 def _parameters(chosen: Mapping[str, Population], fits: pd.DataFrame, pooled: pd.DataFrame) -> list[Block]:

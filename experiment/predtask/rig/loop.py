@@ -66,8 +66,9 @@ class Pacer:
 
 
 class FrameLoop:
-    def __init__(self, screen: Screen, inputs: queue.SimpleQueue[Input]) -> None:
-        self._screen, self._inputs = screen, inputs
+    def __init__(self, screen: Screen, inputs: queue.SimpleQueue[Input], badge: Scene = ()) -> None:
+        """The `badge` lies on top of every scene."""
+        self._screen, self._inputs, self._badge = screen, inputs, badge
         self.pacer = Pacer(screen)
         self.interruption: str | None = None  # a signal handler may set this too
         self._escape_at = -math.inf
@@ -88,7 +89,7 @@ class FrameLoop:
                 refresh = pacer.next_refresh(screen.now())
             # Whatever is planned within half a period of this refresh belongs on it.
             scene = activity.step(max(refresh, screen.now()) + pacer.period / 2, self._drain())
-            screen.draw(scene, activity.flash)
+            screen.draw(scene + self._badge, activity.flash)
             drawn, shown = screen.now(), screen.flip()
             activity.shown(shown)
             pacer.flipped(refresh, drawn, shown)

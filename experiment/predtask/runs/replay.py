@@ -10,6 +10,7 @@ from predtask.files import tsv
 from predtask.journal.reading import Journal
 from predtask.scenes.appearance import Appearance
 from predtask.scenes.paint import Painter
+from predtask.scenes.parts import rehearsal_badge
 from predtask.scenes.shapes import Layer, Scene
 from predtask.tasks.base import Input
 from predtask.tasks.player import restored
@@ -30,6 +31,7 @@ class Replay:
             raise Refusal(f"{journal.path} ended before its first screen, so there is nothing to replay. Pick another.")
         self._times = [onset.time for onset in self._onsets]
         self._responses = {each.trial: each for each in journal.of(Response)}
+        self._badge = rehearsal_badge(appearance) if journal.kind == "rehearsal" else ()
         self._began = math.inf
         self.done = False
 
@@ -45,10 +47,10 @@ class Replay:
             trial = restored(self._task, plan, self._protocol, response)
         elif response:
             trial.value = next((value for at, value in reversed(response.trace) if at <= elapsed), trial.value)
-        return self._view.scene(trial, onset.phase, elapsed * self._journal.setup.speed)
+        return self._view.scene(trial, onset.phase, elapsed * self._journal.setup.speed) + self._badge
 
     def layers(self) -> Iterable[Layer]:
-        return self._view.layers(self._plans)
+        return [*self._view.layers(self._plans), *self._badge]
 
     def step(self, due: float, inputs: Sequence[Input]) -> Scene:
         self._began = min(self._began, due)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw, ImageFont
 
 from predtask.errors import Refusal
+from predtask.scenes import scripts
 from predtask.scenes.appearance import Theme
 from predtask.scenes.shapes import Box, Layer, Scene, Text
 
@@ -25,21 +26,24 @@ class Patch(NamedTuple):
 
 
 @cache
-def _font(file: str | None, bold: bool, pixels: int) -> ImageFont.FreeTypeFont:
+def _font(file: str | None, bold: bool, pixels: int, as_given: bool = False) -> ImageFont.FreeTypeFont:
+    """`as_given` keeps Pillow from ordering and joining the letters itself."""
     if file is None:
         # Matplotlib ships DejaVu Sans, so text is the same on every machine. Finding it needs no import.
         spec = importlib.util.find_spec("matplotlib")
         assert spec and spec.origin
         file = str(Path(spec.origin).parent / "mpl-data/fonts/ttf" / f"DejaVuSans{'-Bold' if bold else ''}.ttf")
     try:
-        return ImageFont.truetype(file, max(pixels, 1))
+        return ImageFont.truetype(file, max(pixels, 1), layout_engine=ImageFont.Layout.BASIC if as_given else None)
     except OSError:
         raise Refusal(f"The font {file} can't be read. Correct `font` in the theme, or remove that line.") from None
 
 
 def check_glyphs(theme: Theme, text: str) -> None:
     """Refuse text that the font would draw as empty boxes."""
-    font = _font(theme.font, False, 24)
+    scripts.check_can_be_shaped(text)
+    text = scripts.joined(text) if scripts.is_right_to_left(text) else text
+    font = _font(theme.font, False, 24, as_given=True)
     absent = bytes(font.getmask("\U0010ffff"))
     for char in sorted(set(text)):
         if not char.isspace() and char.isprintable() and bytes(font.getmask(char)) == absent:
@@ -116,7 +120,12 @@ class Painter:
         return Patch(mask.reduce(fine), left, top)
 
     def _text_mask(self, text: Text) -> Patch:
-        font, lines = self._fitted(text)
+        if backwards := scripts.is_right_to_left(text.text):
+            text = text._replace(text=scripts.joined(text.text))
+            if text.align == "left" and text.within:
+                text = text._replace(x=text.x + text.within[0], align="right")
+        font, lines = self._fitted(text, backwards)
+        lines = list(map(scripts.as_seen, lines)) if backwards else lines
         step = round(font.size * LINE_SPACING)
         margin = math.ceil(font.size / 4)
         width = math.ceil(max(font.getlength(line) for line in lines))
@@ -130,13 +139,13 @@ class Painter:
         x, y = self._pixel(text.x, text.y)
         return Patch(mask, round(x - width * share) - margin, round(y) - mask.height // 2)
 
-    def _fitted(self, text: Text) -> tuple[ImageFont.FreeTypeFont, list[str]]:
+    def _fitted(self, text: Text, as_given: bool) -> tuple[ImageFont.FreeTypeFont, list[str]]:
         pixels = round(text.size * self._unit)
         if text.within is None:
-            return _font(self.theme.font, text.bold, pixels), text.text.split("\n")
+            return _font(self.theme.font, text.bold, pixels, as_given), text.text.split("\n")
         width, height = (length * self._unit for length in text.within)
         while True:
-            font = _font(self.theme.font, text.bold, pixels)
+            font = _font(self.theme.font, text.bold, pixels, as_given)
             lines = [line for paragraph in text.text.split("\n") for line in _wrapped(paragraph, font, width)]
             if len(lines) * pixels * LINE_SPACING <= height or pixels <= 4:
                 return font, lines

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from predtask.scenes.appearance import Theme
+from predtask.scenes.appearance import Appearance, Theme
 from predtask.scenes.shapes import Box, Layer, Text
 
 SCALE_HEIGHT = 0.76
@@ -16,6 +16,12 @@ def cross(theme: Theme) -> Layer:
 
 def message(theme: Theme, text: str, size: float = 0.045) -> Layer:
     return Layer([Text(text, 0, 0, size, theme.colors.text, within=(1.1, 0.8))])
+
+
+def rehearsal_badge(appearance: Appearance) -> tuple[Layer]:
+    """In a corner that no screen uses."""
+    color = appearance.theme.colors.scale
+    return (Layer([Text(appearance.texts.words.rehearsal, 0.64, 0.482, 0.018, color, "right", bold=True)]),)
 
 
 def cue(theme: Theme, spacing: float) -> Layer:

@@ -8,8 +8,9 @@ from typing import Any
 
 from predtask.design.bandit import ARMS, PlannedChoice, schedule
 from predtask.design.protocol import Protocol
-from predtask.scenes.appearance import Appearance, fill
+from predtask.scenes.appearance import Appearance
 from predtask.scenes.shapes import Box, Layer, Scene, Text, flattened, placed
+from predtask.scenes.texts import fill
 from predtask.tasks.base import Input, Task, Trial, View
 from predtask.tasks.records import FinishedTrial, Points, Time
 

@@ -9,8 +9,9 @@ from typing import Any
 from predtask.design.motor import PlannedTarget, schedule
 from predtask.design.protocol import Protocol
 from predtask.scenes import parts
-from predtask.scenes.appearance import Appearance, fill
+from predtask.scenes.appearance import Appearance
 from predtask.scenes.shapes import Layer, Scene, Text
+from predtask.scenes.texts import decimal, fill
 from predtask.tasks.base import Task, View
 from predtask.tasks.marker import MarkerTrial
 from predtask.tasks.records import FinishedTrial, Points, Time
@@ -73,12 +74,13 @@ class MotorView(View):
     def closing_words(self, trials: Sequence[MotorResult]) -> str:
         errors = [abs(trial.error) for trial in trials if trial.error is not None]
         times = [trial.rt for trial in trials if trial.rt is not None]
+        locale = self.appearance.texts.locale
         return fill(
             self.appearance.texts.words.motor_result,
             hits=errors.count(0),
             trials=len(trials),
-            error=f"{fmean(errors):.1f}" if errors else "-",
-            seconds=f"{fmean(times):.1f}" if times else "-",
+            error=decimal(fmean(errors), locale, "0.0") if errors else "-",
+            seconds=decimal(fmean(times), locale, "0.0") if times else "-",
         )
 
 

@@ -1,12 +1,13 @@
 """Screens between the runs: instructions, questions and messages."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from predtask.design.protocol import Protocol
 from predtask.errors import Refusal, suggest
-from predtask.scenes.appearance import Appearance, Page, Theme
+from predtask.scenes.appearance import Appearance, Theme
 from predtask.scenes.shapes import Box, Layer, Scene, Text, flattened, placed
+from predtask.scenes.texts import Page
 from predtask.tasks.base import Input, Task, View
 
 POINTS_PER_OPTION = 12
@@ -39,10 +40,10 @@ class Menu:
 
     flash = False
 
-    def __init__(self, theme: Theme, page: Layer, options: Sequence[str], *, question: bool, speed: float) -> None:
-        """A question starts with nothing highlighted, so that no answer is a default."""
-        colors = theme.colors
-        top, width, step = (0.1, 1.0, 0.09) if question else (-0.36, 0.3, 0.075)
+    def __init__(self, theme: Theme, page: Layer, options: Sequence[str], *, hint: str | None, speed: float) -> None:
+        """A question has a `hint` on how to answer. The highlight starts on that, so that no answer is a default."""
+        colors, question = theme.colors, hint is not None
+        top, width, step = (0.04, 1.0, 0.09) if question else (-0.36, 0.3, 0.075)
         self._page, self._guard = page, DOUBLE_CLICK / speed
         self._plain: list[Layer] = []
         self._lit: list[Layer] = []
@@ -52,13 +53,16 @@ class Menu:
             label = Text(option, 0, box.y, 0.034, colors.text, within=(width - 0.04, box.height))
             self._plain.append(Layer([box, inside, label]))
             self._lit.append(Layer([box._replace(color=colors.text), label._replace(color=colors.background)]))
+        bar = Box(0, top + 1.15 * step, width, step * 0.82, colors.text, 0.012)
+        words = Text(hint or " ", 0, bar.y, 0.03, colors.background, within=(width - 0.04, bar.height))
+        self._hints = [Layer([bar, words]), Layer([words._replace(color=colors.scale)])] if question else []
         self._position = -1.0 if question else 0.0
         self.choice: int | None = None if question else 0
         self.opened = math.inf
         self.done = False
 
     def layers(self) -> Iterable[Layer]:
-        return [self._page, *self._plain, *self._lit]
+        return [self._page, *self._plain, *self._lit, *self._hints]
 
     def way_to(self, goal: int) -> tuple[float, float]:
         return 0, (self._position - goal) * POINTS_PER_OPTION
@@ -68,20 +72,28 @@ class Menu:
             if self.done or event.time < self.opened:
                 continue
             if event.kind == "move":
-                self._position -= event.y / POINTS_PER_OPTION
+                # Whichever way the ball first rolls, it leads to the options.
+                self._position -= (-abs(event.y) if self.choice is None else event.y) / POINTS_PER_OPTION
                 highest = -1.0 if self.choice is None else 0.0
                 self._position = min(max(self._position, highest), len(self._plain) - 1)
                 self.choice = round(self._position) if self._position > -0.5 else None
             elif event.kind in ("click", "button"):
                 self.done = self.choice is not None and event.time >= self.opened + self._guard
-        return self._page, *(self._lit[i] if i == self.choice else plain for i, plain in enumerate(self._plain))
+        options = (self._lit[i] if i == self.choice else plain for i, plain in enumerate(self._plain))
+        return self._page, *options, *self._hints[self.choice is not None :][:1]
 
     def shown(self, time: float) -> None:
         self.opened = min(self.opened, time)
 
 
-def instruction_pages(task: Task, appearance: Appearance, protocol: Protocol) -> list[Layer]:
-    view, pages = task.view_type(appearance, protocol), appearance.texts.pages.get(task.name, ())
+def all_pages(tasks: Mapping[str, Task], appearance: Appearance, protocol: Protocol) -> dict[str, list[Layer]]:
+    """Each task's, and the reminder of a later session."""
+    views = {name: task.view_type(appearance, protocol) for name, task in tasks.items()}
+    return {name: _pages(view, name) for name, view in (views | {"reminder": views["prediction"]}).items()}
+
+
+def _pages(view: View, name: str) -> list[Layer]:
+    pages = view.appearance.texts.pages.get(name, ())
     return [_instruction_page(view, page, number, len(pages)) for number, page in enumerate(pages, start=1)]
 
 
@@ -103,7 +115,7 @@ def _instruction_page(view: View, page: Page, number: int, total: int) -> Layer:
 
 
 def question_page(theme: Theme, question: str) -> Layer:
-    return Layer([Text(question, 0, 0.3, 0.045, theme.colors.text, within=(1.1, 0.26))])
+    return Layer([Text(question, 0, 0.32, 0.045, theme.colors.text, within=(1.1, 0.24))])
 
 
 def message_page(theme: Theme, text: str) -> Layer:

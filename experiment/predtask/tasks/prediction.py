@@ -11,7 +11,8 @@ from predtask.design.prediction import PlannedPrediction, schedule
 from predtask.design.protocol import Protocol
 from predtask.scenes import parts
 from predtask.scenes.appearance import Appearance
-from predtask.scenes.shapes import Layer, Scene, placed
+from predtask.scenes.shapes import Layer, Scene, Text, placed
+from predtask.scenes.texts import variabilities
 from predtask.tasks.base import Task, View
 from predtask.tasks.marker import MarkerTrial
 from predtask.tasks.payment import Amount, payoff
@@ -73,17 +74,17 @@ class PredictionView(View):
     def __init__(self, appearance: Appearance, protocol: Protocol) -> None:
         super().__init__(appearance, protocol)
         self._scale = parts.Scale(appearance.theme, protocol.scale)
-        self._cues = {name: parts.cue(appearance.theme, pot.cue) for name, pot in protocol.pots.items()}
+        self._cues = {pot.sd: parts.cue(appearance.theme, pot.cue) for pot in protocol.pots.values()}
         self._too_slow = parts.message(appearance.theme, appearance.texts.words.too_slow, 0.06)
 
     def layers(self, plans: Sequence[PlannedPrediction]) -> Iterable[Layer]:
         yield from (self.cross, self._too_slow, self._scale.track, *self._scale.markers())
         for plan in plans:
-            yield from (self._cues[plan.pot], self._scale.reward(plan.reward, plan.control))
+            yield from (self._cues[plan.sd], self._scale.reward(plan.reward, plan.control))
 
     def scene(self, trial: PredictionTrial, phase: str, elapsed: float) -> Scene:
         if phase == "cue":
-            return (self._cues[trial.plan.pot],)
+            return (self._cues[trial.plan.sd],)
         if phase == "scale":
             return self._scale.track, self._scale.marker(trial.value, trial.answer is not None)
         if phase != "outcome":
@@ -98,28 +99,28 @@ class PredictionView(View):
         return scale.track, *bar, scale.marker(prediction, True), scale.reward(reward, control)
 
     def pictures(self) -> dict[str, Scene]:
-        used = [self.protocol.pots[name] for pair in self.protocol.pairs["prediction"][0] for name in pair]
-        spacings = sorted({pot.cue for pot in used})
-        # The examples straddle the scale's middle, so that they hint at no pot's mean.
+        spacings = sorted({pot.cue for pot in self.protocol.pots_of("prediction")})
+        cues = list(zip(spacings, variabilities(self.appearance.texts.words, len(spacings)), strict=True))
+        # The examples straddle the scale's middle, so that they hint at no pot's mean. They differ in colour alone,
+        # or they would teach that one colour is worse.
         low, middle, high = (round(self.protocol.scale * share) for share in (0.44, 0.5, 0.56))
         return {
-            "cues": self._cue_row(spacings),
-            "two_cues": self._cue_row([spacings[0], spacings[-1]]),
+            "cues": self._cue_row(cues),
+            "two_cues": self._cue_row([cues[0], cues[-1]]),
             "scale": (self._scale.track, self._scale.marker(middle, False)),
             "outcome": self._outcome(low, high, False),
-            "control": self._outcome(high, low, True),
+            "control": self._outcome(low, high, True),
         }
 
-    def _cue_row(self, spacings: list[float]) -> Scene:
-        step = min(0.2, 0.6 / len(spacings))
-        return tuple(
-            Layer(
-                placed(
-                    parts.cue(self.appearance.theme, spacing), (index - (len(spacings) - 1) / 2) * step, 0, step * 7.5
-                )
+    def _cue_row(self, cues: list[tuple[float, str]]) -> Scene:
+        theme, step, layers = self.appearance.theme, min(0.22, 0.66 / len(cues)), []
+        for index, (spacing, words) in enumerate(cues):
+            x, zoom = (index - (len(cues) - 1) / 2) * step, step * 6.8
+            label = Text(
+                words, x, -zoom * theme.cue.height / 2 - 0.07, 0.04, theme.colors.text, within=(step * 0.96, 0.11)
             )
-            for index, spacing in enumerate(spacings)
-        )
+            layers.append(Layer([*placed(parts.cue(theme, spacing), x, 0, zoom), *([label] if words else [])]))
+        return tuple(layers)
 
 
 _ONSETS = ("cue_onset", "scale_onset", "outcome_onset")

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from predtask.design.protocol import known_label
 from predtask.errors import Refusal
 from predtask.journal.identity import Kind
 from predtask.journal.reading import read_journal
@@ -26,6 +27,14 @@ class Cohort:
         for person in self.people:
             if kept := self.runs_of(person, task):
                 yield person, kept
+
+    def by_session(self, only: str | None) -> "Cohort":
+        """With each person once for each of their sessions, or for the one that is asked for."""
+        people = [each for person in self.people for each in person.by_session()]
+        if only and (known := list(dict.fromkeys(each.session for each in people if each.session))):
+            label = known_label("session", only, known)
+            people = [each for each in people if each.session == label]
+        return replace(self, people=people)
 
     def runs_of(self, person: Person, task: str) -> list[Run]:
         runs = [run for run in person.runs(task) if any(part.kind == self.kind for part in run.parts)]
@@ -56,7 +65,7 @@ def find_cohort(
     choice = choose(_candidates(without_withdrawn(everyone), tasks), kind, beside)
     everyone = [person for person in everyone if person.rehearsal == (choice.kind == "rehearsal")]
     people = [person for person in everyone if not person.withdrawn and person.exclusion is None]
-    for person in (person for person in people if person.rival_ids):
+    for person in (person for person in people if person.rival_ids or len(person.groups) > 1):
         raise Refusal(f"Participant {person.id} {next(person.disputes())}.")
     return Cohort(people, choice.kind, list(choice.notes), allow_incomplete, everyone)
 

@@ -91,7 +91,7 @@ def _check_filled(sheet: Sheet, name: str, missing: Collection[str]) -> None:
         raise sheet.refusal(row, f"`{sheet.titles[name]}` is empty. Fill it in on every row.")
 
 
-def _label(cell: str) -> Label:
+def as_label(cell: str) -> Label:
     """A run's or session's name, the same whether a spreadsheet saved it as 1, 01 or 1.0."""
     number = float(cell.replace(",", ".")) if NUMBER.fullmatch(cell) else 0.5
     return int(number) if number.is_integer() else cell.lower()
@@ -101,10 +101,10 @@ def _labels(sheet: Sheet, name: str) -> Sequence[Label | None]:
     """The column, or for want of one, the label in the file's name."""
     if name not in sheet.columns or not any(sheet.filled(name)):
         found = re.search(rf"(?:^|[_\W]){name[:3]}-([A-Za-z0-9]+)", sheet.path.stem)
-        return [found and _label(found[1])] * len(sheet)
+        return [found and as_label(found[1])] * len(sheet)
     _check_filled(sheet, name, MISSING)
     cells = sheet.columns[name]
-    labels = {cell: _label(cell) for cell in set(cells)}
+    labels = {cell: as_label(cell) for cell in set(cells)}
     if any(isinstance(label, int) for label in labels.values()):
         for cell, rows in Counter(cells).items():
             if rows == 1 and isinstance(labels[cell], str):

@@ -2,11 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from predtask.design.protocol import TaskConstants
 from predtask.journal.identity import Kind
 from predtask.models.base import Columns
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Label = int | str  # of a session or a run
 
@@ -26,6 +30,7 @@ class RunTrials:
     attempt: int = 1
     excluded: bool = False
     borrowed_id: bool = False  # it comes from a column that only has a usual name for one, such as `Subject`
+    labels: Mapping[str, str] = field(default_factory=dict)  # as spelt: its session, its group, and columns to compare
 
     def __len__(self) -> int:
         return len(self.columns["trial"])
@@ -44,6 +49,9 @@ class Reading:
     scale: float | None = None
     kind: Kind | None = None
     allow_incomplete: bool = False
+    pool_sessions: bool = False
+    joined: "Path | pd.DataFrame | None" = None  # --with
+    compare: Sequence[str] = ()
 
     @property
     def ignored(self) -> set[str]:

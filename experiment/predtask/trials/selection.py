@@ -1,35 +1,44 @@
-"""Selecting trials from any source, and putting each participant's together."""
+"""Selecting trials from any source."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from predtask.design.prediction import PlannedPrediction
 from predtask.design.protocol import Protocol, load_protocol
 from predtask.errors import Refusal, count, listed, suggest
 from predtask.files.sheets import Sheet
+from predtask.files.tsv import Row
 from predtask.journal.identity import Kind, natural
-from predtask.models.base import Family, Subject, make_subject
+from predtask.models.base import Family, Subject
 from predtask.models.families import family_of
 from predtask.register.runs import Run
 from predtask.study import Study
 from predtask.tasks.base import Task
 from predtask.trials.choice import Candidate, choose
 from predtask.trials.cohort import Cohort, find_cohort
+from predtask.trials.joining import join
 from predtask.trials.labels import names_for
 from predtask.trials.pooling import check_files
 from predtask.trials.rows import Reading, RunTrials
 from predtask.trials.sources import file_sheet, frame_sheet, sort_paths
+from predtask.trials.subjects import as_subject, once_each
 from predtask.trials.tables import TableReader
 
 if TYPE_CHECKING:
     import pandas as pd
 
 GROUPING = ("participant", "session", "run", "trial", "pot")
-TELLING = 10  # two runs that agree on this many trials are one run, given twice
+USUAL_ORDER = ("baseline", "before", "pre", "placebo", "control", "drug", "patient", "post", "after", "followup")
+
+
+def subject_cells(subject: Subject) -> Row:
+    """What names it in a table."""
+    return {"participant": subject.id, "session": subject.labels.get("session"), "group": subject.labels.get("group")}
 
 
 @dataclass
@@ -40,11 +49,25 @@ class Selection:
     notes: list[str] = field(default_factory=list)
     kind: Kind = "scanned"
     skipped: Counter[str] = field(default_factory=Counter)  # rows of tables, by the reason
+    excluded: list[str] = field(default_factory=list)  # those whom tables mark so
     # Only journals tell these.
     cohort: Cohort | None = None
     protocols: list[Protocol] = field(default_factory=list)
     optimized: int = 0  # how many participants had searched schedules
-    unfinished: dict[str, str] = field(default_factory=dict)  # by participant, in words
+    unfinished: dict[tuple[str, str | None], str] = field(default_factory=dict)  # by participant and session, in words
+    waits: dict[str, list[float]] = field(default_factory=dict)  # the shortest and longest `fixation` and `delay` shown
+    orders: list[tuple[str, ...]] = field(default_factory=list)  # of labels, as protocols list them
+
+    @property
+    def label_columns(self) -> list[str]:
+        return [name for name in ("session", "group") if any(name in each.labels for each in self.subjects)]
+
+    def levels(self, name: str) -> list[str]:
+        """A label's values, in the protocol's order if it has them all."""
+        spelt = {each.labels[name].lower(): each.labels[name] for each in self.subjects[::-1] if name in each.labels}
+        orders = ([label.lower() for label in order] for order in (*self.orders, USUAL_ORDER))
+        order = next((order for order in orders if spelt.keys() <= set(order)), None)
+        return [spelt[key] for key in (sorted(spelt, key=order.index) if order else sorted(spelt, key=natural))]
 
     @property
     def records(self) -> frozenset[str]:
@@ -54,13 +77,13 @@ class Selection:
 
     @property
     def summary(self) -> str:
-        subjects = self.subjects
+        subjects, people = self.subjects, list(dict.fromkeys(each.id for each in self.subjects))
         sessions = sum(len(set(each["session"])) if "session" in each.columns else 1 for each in subjects)
         trials = sum(len(each["trial"]) for each in subjects)
         missed = sum(int(np.isnan(each[self.family.required[0]]).sum()) for each in subjects)
         reasons = ", ".join(f"{reason}: {rows}" for reason, rows in self.skipped.items() if rows)
         return (
-            f"Found {count(len(subjects), 'participant')} ({listed([each.id for each in subjects])}), "
+            f"Found {count(len(people), 'participant')} ({listed(people)}), "
             f"{count(sessions, 'session')}, {sum(int(each.firsts.sum()) for each in subjects)} series and "
             f"{count(trials, 'trial')} ({missed} missed); {count(self.skipped.total(), 'row')} skipped"
             f"{f' ({reasons})' if reasons else ''}."
@@ -83,7 +106,7 @@ def select(
                 "them out."
             )
         cohort = find_cohort(paths[0], [task.name], reading.kind, allow_incomplete=reading.allow_incomplete)
-        selection = select_recorded(cohort, task, reading.scale)
+        selection = select_recorded(cohort, task, reading)
     else:
         sheets = (
             (file_sheet(path, required, reading), name)
@@ -99,6 +122,24 @@ def select(
         nothing = f"{places} holds no {task.name} trials to fit. Give a data folder, or name tables as in logs/*.csv."
         raise Refusal(" ".join([nothing, *selection.notes]))
     selection.notes += selection.family.remarks(selection.subjects)
+    if reading.joined is not None:
+        others = [
+            label
+            for person in (selection.cohort.everyone if selection.cohort else ())
+            for label in (person.id, *person.former_ids)
+        ]
+        selection.subjects, notes = join(
+            reading.joined, selection.subjects, [*others, *selection.excluded], trust_ids=reading.trust_ids
+        )
+        selection.notes += notes
+    for name in selection.label_columns:  # one spelling for each
+        spelt = {level.lower(): level for level in selection.levels(name)}
+        selection.subjects = [
+            replace(each, labels={**each.labels, name: spelt[each.labels[name].lower()]})
+            if name in each.labels
+            else each
+            for each in selection.subjects
+        ]
     return selection
 
 
@@ -115,7 +156,9 @@ def _check_options(family: Family, reading: Reading) -> None:
         )
 
 
-def select_recorded(cohort: Cohort, task: Task, scale: float | None = None) -> Selection:
+def select_recorded(cohort: Cohort, task: Task, reading: Reading | None = None) -> Selection:
+    reading, people = reading or Reading(), []
+    scale = reading.scale
     selection = Selection(task, family_of(task), notes=cohort.notes, kind=cohort.kind, cohort=cohort)
     protocols = selection.protocols
     for person, runs in cohort.runs(task.name):
@@ -125,19 +168,65 @@ def select_recorded(cohort: Cohort, task: Task, scale: float | None = None) -> S
         first = runs[0].parts[0].setup
         if scale and scale < first.protocol.scale:
             raise Refusal(f"--scale {scale:g} is below the scale of participant {person.id}'s runs. Leave it out.")
-        if own := [_recorded_trials(selection.family, run) for run in runs if run.trials]:
-            selection.subjects.append(_subject(selection.family, own, scale))
+        details = {name: str(x) for name, x in {**vars(person.details), "group": person.group}.items() if x is not None}
+        if own := [_recorded_trials(selection.family, run, details) for run in runs if run.trials]:
+            people.append(own)
             selection.optimized += first.optimized is not None
-            done, planned = sum(run.done for run in runs), first.protocol.runs[task.name]
-            if done < planned:
-                selection.unfinished[person.id] = f"unfinished ({done} of {planned} runs)"
+            _note_waits(selection, runs)
+            for session in dict.fromkeys(run.id.session for run in runs):
+                done = sum(run.done for run in runs if run.id.session == session)
+                steps = sum(step.kind == task.name for step in first.protocol.steps(session))
+                if done < (planned := steps or first.protocol.runs[task.name]):
+                    selection.unfinished[person.id, session] = f"unfinished ({done} of {planned} runs)"
+    selection.orders = [order for each in protocols for order in (each.sessions, each.groups)]
+    _add_subjects(selection, people, reading)
     if len(protocols) > 1:
         keys = ", ".join(protocols[0].differences(protocols[1])[:5])
         selection.notes.append(f"These runs used {len(protocols)} different protocols (they differ in {keys}).")
     return selection
 
 
-def _recorded_trials(family: Family, run: Run) -> RunTrials:
+def _note_waits(selection: Selection, runs: Sequence[Run]) -> None:
+    for trial in (each for run in runs for each in run.parts[-1].setup.trials if isinstance(each, PlannedPrediction)):
+        for name, wait in (
+            ("fixation", trial.cue_onset - trial.fixation_onset),
+            ("delay", trial.outcome_onset - trial.delay_onset),
+        ):
+            low, high = selection.waits.get(name, (wait, wait))
+            selection.waits[name] = [min(low, wait), max(high, wait)]
+
+
+def _add_subjects(selection: Selection, people: Sequence[Sequence[RunTrials]], reading: Reading) -> None:
+    """Other programs note a session whether or not anyone came twice."""
+    apart = not reading.pool_sessions and any(
+        len({run.session for run in runs}) > 1 or (runs[0].ours and runs[0].session is not None) for runs in people
+    )
+    for runs in people:
+        sessions = defaultdict(list)
+        for run in runs:
+            sessions[run.session if apart else None].append(run)
+        for own in sessions.values():
+            subject = as_subject(selection.family, own, reading.scale)
+            labels = {name: cell for name, cell in own[0].labels.items() if name != "session"}
+            labels = {
+                name: cell
+                for name, cell in labels.items()
+                if all(run.labels.get(name, "").lower() == cell.lower() for run in own)
+            }
+            session = (
+                {"session": own[0].labels.get("session", str(own[0].session))}
+                if apart and own[0].session is not None
+                else {}
+            )
+            selection.subjects.append(replace(subject, labels=labels | session))
+    places = {level.lower(): place for place, level in enumerate(selection.levels("session"))}
+    firsts = {runs[0].participant.lower(): place for place, runs in enumerate(people)}
+    selection.subjects.sort(
+        key=lambda each: (firsts[each.id.lower()], places.get(each.labels.get("session", "").lower(), -1))
+    )
+
+
+def _recorded_trials(family: Family, run: Run, details: Mapping[str, str]) -> RunTrials:
     trials, first = run.trials, run.parts[0]
     numeric = (*family.required, *family.optional)
     columns = {
@@ -156,13 +245,14 @@ def _recorded_trials(family: Family, run: Run) -> RunTrials:
         True,
         first.kind,
         run.attempt,
+        labels={**details, **({"session": run.id.session} if run.id.session else {})},
     )
 
 
 def _add_tables(selection: Selection, sheets: Iterable[tuple[Sheet, str]], study: Study, reading: Reading) -> None:
-    reader = TableReader(
-        selection.task, selection.family, load_protocol(study.conditions).constants, reading, selection.skipped
-    )
+    protocol = load_protocol(study.conditions)
+    selection.orders = [protocol.sessions, protocol.groups]
+    reader = TableReader(selection.task, selection.family, protocol.constants, reading, selection.skipped)
     found = [run for sheet, nameless in sheets for run in reader.runs(sheet, nameless)]
     if not reading.ids_are_settled:
         check_files(found)
@@ -173,67 +263,6 @@ def _add_tables(selection: Selection, sheets: Iterable[tuple[Sheet, str]], study
     for run in found:
         if choice.takes(run.participant, run.kind):
             by_person[run.participant.lower()].append(run)
-    for runs in sorted(by_person.values(), key=lambda runs: natural(runs[0].participant)):
-        selection.subjects.append(_subject(selection.family, list(_once_each(selection, runs)), reading.scale))
-
-
-def _once_each(selection: Selection, runs: Sequence[RunTrials]) -> Iterator[RunTrials]:
-    """One participant's runs: each of ours at its latest attempt, with its parts joined, and none twice."""
-    together = defaultdict(list)
-    for place, run in enumerate(runs):
-        together[(run.session, run.run) if run.ours and run.run is not None else place].append(run)
-    seen = set()
-    for sources in together.values():
-        latest = max(run.attempt for run in sources)
-        selection.skipped["replaced attempts"] += sum(len(run) for run in sources if run.attempt < latest)
-        run = _joined(selection, [run for run in sources if run.attempt == latest])
-        content = tuple(run.columns[name].tobytes() for name in selection.family.required)
-        if content in seen and len(run) >= TELLING and not np.isnan(run.columns[selection.family.required[0]]).all():
-            selection.skipped["given twice"] += len(run)
-        else:
-            seen.add(content)
-            yield run
-
-
-def _joined(selection: Selection, parts: Sequence[RunTrials]) -> RunTrials:
-    if len(parts) == 1:
-        return parts[0]
-    columns = _concatenated(parts)
-    sources = [part.source for part in parts for _ in range(len(part))]
-    _, firsts, numbers = np.unique(columns["trial"], return_index=True, return_inverse=True)
-    for name in selection.family.required:
-        ours, first = (
-            np.nan_to_num(columns[name], nan=-np.inf),
-            np.nan_to_num(columns[name][firsts[numbers]], nan=-np.inf),
-        )
-        for row in np.flatnonzero(ours != first):
-            raise Refusal(
-                f"{sources[firsts[numbers[row]]]} and {sources[row]} differ on participant {parts[0].participant}'s "
-                f"run {parts[0].run}, trial {columns['trial'][row]}. If they are two people, give one another ID; "
-                "else leave one file out."
-            )
-    selection.skipped["given twice"] += len(sources) - len(firsts)
-    return replace(parts[0], columns={name: column[firsts] for name, column in columns.items()})
-
-
-def _concatenated(runs: Sequence[RunTrials]) -> dict[str, Any]:
-    shared = [name for name in runs[0].columns if all(name in run.columns for run in runs)]
-    return {name: np.concatenate([run.columns[name] for run in runs]) for name in shared}
-
-
-def _subject(family: Family, runs: Sequence[RunTrials], scale: float | None) -> Subject:
-    if all(run.run is not None for run in runs):
-        runs = sorted(runs, key=lambda run: (natural(str(run.session or "")), natural(str(run.run))))
-    columns, lengths = _concatenated(runs), list(map(len, runs))
-    labels = [number if run.run is None else run.run for number, run in enumerate(runs, start=1)]
-    columns["run"] = np.repeat(np.array(labels, dtype=object), lengths)
-    if all(run.session is not None for run in runs):
-        columns["session"] = np.repeat(np.array([run.session for run in runs], dtype=object), lengths)
-    series = [(number, key) for number, run in enumerate(runs) for key in family.series_within_run(run.columns)]
-    return make_subject(
-        runs[0].participant,
-        columns,
-        [number for number, _ in series],
-        series,
-        family.constants(runs[0].constants, scale),
-    )
+    selection.excluded = [label for label, _ in choice.excluded]
+    people = sorted(by_person.values(), key=lambda runs: natural(runs[0].participant))
+    _add_subjects(selection, [list(once_each(selection.family, selection.skipped, runs)) for runs in people], reading)

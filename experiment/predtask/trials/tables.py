@@ -1,5 +1,6 @@
 """Trials from a table: one that predtask wrote, or somebody else's log."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ from predtask.files.sheets import MISSING, Sheet, unwrapped
 from predtask.journal.identity import Kind
 from predtask.models.base import Columns, Family
 from predtask.tasks.base import Task
-from predtask.trials.labels import row_keys, with_usual_names
+from predtask.trials.labels import row_keys, values_in, with_usual_names
 from predtask.trials.pooling import check_table
 from predtask.trials.rows import Reading, RunTrials
 from predtask.trials.screens import Screens, is_yes
@@ -77,7 +78,17 @@ class TableReader:
                 int(attempt),
                 excluded,
                 unnamed and "participant" in sheet.columns,
+                self._labels(sheet, rows),
             )
+
+    def _labels(self, sheet: Sheet, rows: Sequence[int]) -> dict[str, str]:
+        """Those that hold for the whole run."""
+        found = re.search(r"(?:^|[_\W])ses-([A-Za-z0-9]+)", sheet.path.stem)
+        labels = {"session": found[1]} if found else {}
+        for name in sheet.columns.keys() & {"session", "group", *map(str.lower, self.reading.compare)}:
+            cells = values_in([sheet.columns[name][row] for row in rows])
+            labels |= {name: cells[0]} if len(set(map(str.lower, cells))) == 1 or (name == "session" and cells) else {}
+        return labels
 
     def _own_trials(self, sheet: Sheet) -> Sheet:
         """Every row of ours is a trial, but for other tasks', replaced attempts' and BIDS's further events."""

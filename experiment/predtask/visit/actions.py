@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from predtask.scenes.appearance import Question
+from predtask.scenes.texts import Question
 from predtask.visit.setup import Part
 
 

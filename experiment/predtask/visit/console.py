@@ -51,7 +51,8 @@ def position(journal: Journal, trial: int) -> str:
         figures.append(f"volume {heard[-1].volume if heard else 0}/{setup.volumes}")
     # The performance counter is one clock for all processes, on every system.
     minutes, seconds = divmod(max(0, round((journal.zero or 0) + setup.duration - time.perf_counter())), 60)
-    return "  ".join([*figures, f"{minutes}:{seconds:02} left", f"misses {misses(journal)}"])
+    figures += [f"{minutes}:{seconds:02} left", f"misses {misses(journal)}"]
+    return "  ".join(figures + ["REHEARSAL"] * (journal.kind == "rehearsal"))
 
 
 def snapshots(entry: Entry[Any]) -> Iterator[Journal]:
@@ -78,7 +79,7 @@ def follow(entry: Entry[Any]) -> None:
     from rich.text import Text
 
     screen = Console(stderr=True, highlight=False, markup=False, soft_wrap=True)
-    title = Text(f"{entry.participant}, {entry.about.task} run {entry.about.run}")
+    title = Text(f"{entry.participant}, {entry.about.part_id(entry.participant).title}")
     told: set[object] = set()
     finished = 0
     with (

@@ -4,13 +4,14 @@ Its state is the data folder: each step is worked out from the journals and note
 """
 
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 
 from predtask.design.steps import Step
 from predtask.errors import Interrupted, Refusal, count
 from predtask.journal import headers
 from predtask.journal.headers import GivenAnswer, PersonalDetails, StepMark
 from predtask.register.progress import OPEN, Progress
-from predtask.scenes.appearance import Question, fill
+from predtask.scenes.texts import Question, fill, money
 from predtask.tasks import TASKS
 from predtask.tasks.payment import PaymentDraw
 from predtask.visit.actions import (
@@ -30,6 +31,7 @@ from predtask.visit.setup import Part, VisitSetup
 REST = 5  # with --yes, how long a screen stays that would otherwise wait for the operator
 CLOSING_WORDS = 3
 CARRY_ON = "Run the same command again to carry on."
+REHEARSAL = "This is a REHEARSAL: it won't count as the participant's run."
 
 
 class Visit:
@@ -41,7 +43,7 @@ class Visit:
         self._setup, self._yes, self._details = setup, setup.request.yes, details
         self._protocol, self._texts = setup.design.protocol, setup.appearance.texts
         self._can_scan = setup.rig.scanner.source != "none" or setup.rehearsal or pilot
-        progress, steps = self._progress, self._protocol.steps
+        progress, steps = self._progress, self._setup.steps
         waiting = progress.next_step(self._protocol)
         under_way = waiting is not None and not self._blocked(waiting)
         self._marks = changes.marks(progress, steps, under_way=under_way)
@@ -57,10 +59,10 @@ class Visit:
 
     @property
     def _progress(self) -> Progress:
-        return Progress(self._setup.person)
+        return self._setup.progress
 
     def actions(self) -> Actions[None]:
-        setup, steps = self._setup, self._protocol.steps
+        setup, steps = self._setup, self._setup.steps
         for mark in self._marks:
             setup.note(mark)
         if self._details:
@@ -70,6 +72,7 @@ class Visit:
             yield Announce(f"The repeat of {begun.name} {stands}. To start yet another, give another --reason.")
         between: dict[str, Callable[[Step], Actions[None]]] = {
             "instructions": self._instructions,
+            "reminder": self._instructions,
             "comprehension": self._comprehension,
             "debriefing": self._debriefing,
             "payment": self._payment,
@@ -80,9 +83,13 @@ class Visit:
                 return
             yield Announce(f"\nStep {steps.index(step) + 1} of {len(steps)}: {step.name}")
             yield from self._run(step) if step.run else between[step.kind](step)
-        yield Announce(f"Participant {setup.person.id}'s visit is complete.")
+        yield Announce(
+            f"Participant {setup.person.id}'s {f'session {setup.session}' if setup.session else 'visit'} is complete."
+        )
+        for coming in self._protocol.sessions[setup.design.day + 1 :][:1]:
+            yield Announce(f"On the day of their next session, add `--session {coming}`.")
         if Step("payment") in steps and (draw := self._progress.payment()):
-            yield Announce(payment_line(draw))
+            yield Announce("They have been paid." if self._progress.paid else payment_line(draw))
 
     def _blocked(self, step: Step) -> bool:
         return step.run is not None and TASKS[step.kind].scanned and not self._can_scan
@@ -97,20 +104,20 @@ class Visit:
     def _run(self, step: Step) -> Actions[None]:
         words, part = self._texts.words, self._setup.part(TASKS[step.kind], step.run, resume=None)
         yield Announce(briefing(part))
-        steps = self._protocol.steps
+        steps = self._setup.steps
         opens_task = step == next(each for each in steps if each.kind == step.kind) and part.id.part == 1
         if part.task.scanned:
-            waiting = words.wait if opens_task else words.rest
+            waiting = announced(self._setup, part, words.wait if opens_task else words.rest)
             if self._yes:
                 yield Hold(waiting, REST)
             elif not (yield AskOperator("Are the participant and the scanner ready?", waiting)):
                 raise Interrupted(f"The visit is paused. {CARRY_ON}")
         if not self._yes:
             # The practice's pages are a step of their own, where the protocol has it.
-            if opens_task and not (step.kind == "practice" and Step("instructions") in steps):
+            if opens_task and not (step.kind == "practice" and {Step("instructions"), Step("reminder")} & set(steps)):
                 yield ShowPages(step.kind)
             if part.setup.volumes is None:
-                yield Tell(words.ready, words.begin)
+                yield Tell(announced(self._setup, part, words.ready), words.begin)
         ended: PartEnded = yield RecordPart(part)
         self._setup.refresh()
         if ended.completes_run:
@@ -124,7 +131,7 @@ class Visit:
         if self._yes:
             self._setup.note(StepMark(step=step.name, state="skipped", reason="--yes", decided_by="--yes"))
         else:
-            yield ShowPages("practice")
+            yield ShowPages("reminder" if step.kind == "reminder" and "reminder" in self._texts.pages else "practice")
             self._setup.note(StepMark(step=step.name, state="done"))
 
     def _questions(self, kind: type[headers.Answers], questions: Sequence[Question]) -> Actions[list[GivenAnswer]]:
@@ -155,7 +162,7 @@ class Visit:
         self._setup.note(StepMark(step=step.name, state="done" if go_on else "to do", go_on=go_on, decided_by=decider))
         if go_on:
             return
-        if Step("instructions") in self._protocol.steps[: self._protocol.steps.index(step)]:
+        if Step("instructions") in self._setup.steps[: self._setup.steps.index(step)]:
             self._setup.note(
                 StepMark(step="instructions", state="to do", reason="not yet understood", decided_by=decider)
             )
@@ -178,9 +185,12 @@ class Visit:
         if not self._progress.payments_shown():
             self._setup.note(headers.Payment(draw=draw))
         amounts = {"main": draw.main.payoff, "control": draw.control.payoff, "total": draw.total}
-        shown = fill(self._texts.words.payment, **{kind: draw.currency + amount for kind, amount in amounts.items()})
+        shown = fill(
+            self._texts.words.payment,
+            **{kind: money(Decimal(amount), draw.currency, self._texts.locale) for kind, amount in amounts.items()},
+        )
         self._setup.note(StepMark(step=step.name, state="done"))
-        last = step == self._protocol.steps[-1]
+        last = step == self._setup.steps[-1]
         yield (
             Hold(shown, REST)
             if self._yes
@@ -195,7 +205,7 @@ def single_run(setup: VisitSetup, part: Part, *, resume: bool) -> Actions[None]:
     if not setup.request.yes:
         if part.id.part == 1:
             yield ShowPages(part.id.task)
-        yield Tell(words.ready, words.begin)
+        yield Tell(announced(setup, part, words.ready), words.begin)
     ended: PartEnded = yield RecordPart(part)
     setup.refresh()
     if not ended.completes_run:
@@ -204,10 +214,19 @@ def single_run(setup: VisitSetup, part: Part, *, resume: bool) -> Actions[None]:
 
 
 def closing_words(setup: VisitSetup, part: Part) -> Actions[None]:
-    trials = Progress(setup.person).runs(part.id.task)[part.id.run].trials
+    trials = setup.progress.runs(part.id.task)[part.id.run].trials
     if words := part.task.view_type(setup.appearance, setup.design.protocol).closing_words(trials):
         yield Announce(" ".join(words.split()))
         yield Hold(words, CLOSING_WORDS) if setup.request.yes else Tell(words, setup.appearance.texts.words.next)
+
+
+def announced(setup: VisitSetup, part: Part, text: str) -> str:
+    """With which round comes next. Texts of version 0.1.0 have no words for that."""
+    words, task = setup.appearance.texts.words, part.id.task
+    title = {"prediction": words.round, "practice": words.practice_round, "bandit": words.bandit_round}.get(task)
+    title = title and fill(title, round=part.id.run, rounds=setup.design.protocol.runs[task])
+    pots = words.new_pots if title and task != "bandit" and part.id.part == 1 else None
+    return "\n\n".join(filter(None, [title, pots, text]))
 
 
 def briefing(part: Part) -> str:
@@ -222,6 +241,8 @@ def briefing(part: Part) -> str:
         lines.append(f"Acquire {setup.volumes} volumes at TR {setup.tr:g} s{dummies}.")
     elif part.task.scanned:
         lines.append("This rig has no scanner, so the run is not scanned.")
+    if part.label.kind == "rehearsal":
+        lines.append(REHEARSAL)
     return " ".join(lines)
 
 

@@ -20,9 +20,10 @@ from predtask.rig.simulated_pointer import Aim, SimulatedPointer
 from predtask.rig.trigger_boxes import pulse_bytes
 from predtask.rig.window import Window, check_screen
 from predtask.scenes import parts
-from predtask.scenes.appearance import Appearance, Question
+from predtask.scenes.appearance import Appearance
 from predtask.scenes.paint import check_glyphs
 from predtask.scenes.shapes import Layer
+from predtask.scenes.texts import Question
 from predtask.tasks.base import Input
 from predtask.tasks.pages import Menu, Still, message_page, question_page
 from predtask.visit.operator import Terminal, stop_requests
@@ -38,9 +39,12 @@ LINE_ANSWERS = {"": True, "y": True, "yes": True, "n": False, "no": False}
 
 
 class OpenRig(contextlib.ExitStack):
-    def __init__(self, rig: Rig, appearance: Appearance, *, speed: float = 1, simulated: bool = False) -> None:
+    def __init__(
+        self, rig: Rig, appearance: Appearance, *, speed: float = 1, simulated: bool = False, rehearsal: bool = False
+    ) -> None:
         super().__init__()
         self.rig, self.appearance, self.speed, self.simulated = rig, appearance, speed, simulated
+        self._badge = parts.rehearsal_badge(appearance) if rehearsal else ()
         self._inputs: queue.SimpleQueue[Input] = queue.SimpleQueue()
         self._series: deque[Input] = deque(maxlen=MOST_EARLY_PULSES)  # the pulses since the last long silence
         self._told_of: Input | None = None  # the first pulse of a series that needs no alert
@@ -66,7 +70,7 @@ class OpenRig(contextlib.ExitStack):
             self._emulator_line = line.write if line else link.port.write
 
     def check_screen(self) -> None:
-        check_glyphs(self.appearance.theme, self.appearance.texts.model_dump_json())
+        check_glyphs(self.appearance.theme, self.appearance.texts.model_dump_json(exclude={"colors"}))
         check_screen(self.rig.display.screen)
 
     def open_window(self) -> None:
@@ -74,7 +78,7 @@ class OpenRig(contextlib.ExitStack):
         self.window = self.enter_context(contextlib.closing(Window(self.rig, self.appearance.theme, self._deliver)))
         if self._link is None:  # keys arrive from now on
             self.listening_since = time.perf_counter()
-        self.loop = FrameLoop(self.window, self._inputs)
+        self.loop = FrameLoop(self.window, self._inputs, self._badge)
         self.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(SWITCH_INTERVAL)
 
@@ -113,7 +117,7 @@ class OpenRig(contextlib.ExitStack):
         self._told_of = self._series[0] if self._series else None
 
     def prepare(self, activity: Activity) -> None:
-        self.window.prepare(activity.layers())
+        self.window.prepare([*activity.layers(), *self._badge])
         # With all that exists set aside, a collection during the run has next to nothing to walk through.
         gc.unfreeze()
         gc.collect(1)
@@ -168,7 +172,8 @@ class OpenRig(contextlib.ExitStack):
         self.play(activity)
 
     def choose(self, page: Layer, options: Sequence[str], *, question: bool = False, simulated: int = 0) -> int:
-        menu = Menu(self.appearance.theme, page, options, question=question, speed=self.speed)
+        hint = self.appearance.texts.words.choose if question else None
+        menu = Menu(self.appearance.theme, page, options, hint=hint, speed=self.speed)
         self.prepare(menu)
         self.play(menu, lambda: Aim(menu.opened, SIMULATED_READING / self.speed, menu.way_to(simulated)))
         assert menu.choice is not None

@@ -21,14 +21,18 @@ def _read_line() -> str | None:
             line = source.readline()
     except OSError:
         return None
-    return line.decode(errors="replace").strip().lower() if line else None
+    return line.decode(errors="replace").strip() if line else None
+
+
+def as_typed(question: str, option: str) -> str:
+    say(question)
+    if (line := _read_line()) is None:
+        raise Refusal(f"Nobody is there to answer. Run this in a terminal, or add {option}.")
+    return line
 
 
 def answer(question: str) -> str:
-    say(question)
-    if (line := _read_line()) is None:
-        raise Refusal("Nobody is there to answer. Run this in a terminal, or add --yes.")
-    return line
+    return as_typed(question, "--yes").lower()
 
 
 class Terminal:
@@ -43,7 +47,7 @@ class Terminal:
 
     def _read(self) -> None:
         while (line := _read_line()) is not None:
-            self._lines.put(line)
+            self._lines.put(line.lower())
 
     def ask(self, question: str) -> None:
         while os.isatty(0) and self.poll() is not None:

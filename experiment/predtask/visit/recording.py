@@ -52,7 +52,10 @@ def _simulated_answers(model_name: str | None, part: Part) -> tuple[list[int], J
     from predtask.models.simulation import answers, typical_values
 
     family = family_of(task)
-    model, rng = family.model(model_name), np.random.default_rng([part.label.slot, part.id.run])
+    model, rng = (
+        family.model(model_name),
+        np.random.default_rng([part.label.slot, part.id.run, setup.protocol.day(part.id.session)]),
+    )
     values = typical_values(model)
     return answers(family, model, values, setup.protocol, setup.trials, rng), {"model": model.name, "values": values}
 

@@ -6,13 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from predtask.design.base import Design, PlannedTrial
-from predtask.design.optimized import fingerprint, load_optimized
-from predtask.design.protocol import load_protocol
+from predtask.design.base import PlannedTrial
 from predtask.design.steps import Step
 from predtask.errors import Refusal, count, say, warn
 from predtask.files.text import MB
-from predtask.journal.headers import Note, PartLabel, SlotCorrection
+from predtask.journal.headers import Group, Note, PartLabel, SlotCorrection, VisitNote
 from predtask.journal.identity import PartId
 from predtask.journal.reading import read_journal
 from predtask.journal.records import Setup
@@ -23,13 +21,14 @@ from predtask.register.people import everyone_so_far, find_person
 from predtask.register.person import Person
 from predtask.register.progress import OPEN, Progress
 from predtask.register.runs import Run
-from predtask.register.slots import check_slot_can_change, check_slot_is_free, slot_in
+from predtask.register.slots import check_slot_is_free
 from predtask.rig.settings import load_rig
 from predtask.runs.parts import plan_part
 from predtask.scenes.appearance import load_appearance
 from predtask.study import Study
 from predtask.tasks import TASKS
 from predtask.tasks.base import Task
+from predtask.visit.planning import design_for, group_for, schedule_for
 
 LEAST_FREE_SPACE = 20 * MB  # a whole visit needs about 1 MB
 
@@ -50,6 +49,22 @@ class Request:
     language: str | None = None
     protocol: str | None = None  # `recorded` or `current`, where the two differ
     allow_incomplete: bool = False
+    session: str | None = None
+    group: str | None = None
+
+    @property
+    def is_rehearsed(self) -> bool:
+        return any(option is not None for option in (self.simulate, self.speed, self.trials))
+
+    @property
+    def rig_name(self) -> str | None:
+        return self.rig or self.study.site.rig or ("emulated" if self.is_rehearsed else None)
+
+
+def where_recorded(request: Request) -> tuple[Path, bool]:
+    """The data folder, and whether this is a rehearsal."""
+    rehearsal = request.is_rehearsed or load_rig(request.study, request.rig_name or "desk").scanner.source == "emulated"
+    return request.data or request.study.data(rehearsal=rehearsal), rehearsal
 
 
 @dataclass(frozen=True)
@@ -63,32 +78,6 @@ class Part:
     @property
     def task(self) -> Task:
         return TASKS[self.id.task]
-
-
-def design_for(study: Study, person: Person, slot: int | None, which_protocol: str | None) -> Design:
-    """A new participant's design comes from the study; once they have started, it comes from their first journal."""
-    if slot:
-        check_slot_can_change(person, slot)
-    slot, founding = slot or person.slot or slot_in(person.id), person.founding_journal()
-    if slot is None:
-        raise Refusal(
-            f"The ID {person.id} doesn't end in a slot number. Give --slot; `predtask status` names the next free one."
-        )
-    if founding is None:
-        return load_optimized(study.conditions).design(load_protocol(study.conditions), slot)
-    recorded = founding.design
-    protocol = recorded.protocol if which_protocol == "recorded" else load_protocol(study.conditions)
-    if (changed := protocol.differences(recorded.protocol)) and which_protocol is None:
-        raise Refusal(
-            f"The conditions have changed since participant {person.id}'s first run ({', '.join(changed[:4])}). "
-            "Add `--protocol recorded` to go on as they began, or `--protocol current` to switch."
-        )
-    if slot == recorded.slot:
-        return Design(
-            protocol, slot, recorded.optimized if fingerprint(protocol) == fingerprint(recorded.protocol) else None
-        )
-    stored = load_optimized(study.conditions)
-    return stored.design(protocol, slot) if stored.protocol == fingerprint(protocol) else Design(protocol, slot)
 
 
 def nearest_folder(path: Path) -> Path:
@@ -108,12 +97,10 @@ class VisitSetup(contextlib.ExitStack):
     def __init__(self, request: Request) -> None:
         super().__init__()
         study = request.study
-        rehearsing = any(option is not None for option in (request.simulate, request.speed, request.trials))
         self.request, self.speed = request, request.speed or 1.0
-        self.rig_name = request.rig or study.site.rig or ("emulated" if rehearsing else None)
+        self.rig_name = request.rig_name
         self.rig = load_rig(study, self.rig_name or "desk")
-        self.rehearsal = rehearsing or self.rig.scanner.source == "emulated"
-        self.data = request.data or study.data(rehearsal=self.rehearsal)
+        self.data, self.rehearsal = where_recorded(request)
         self._locked = False
         if lock_path(self.data, request.participant).exists():
             self._lock()
@@ -125,14 +112,44 @@ class VisitSetup(contextlib.ExitStack):
                 f"Participant {self.person.id} is excluded ({reason}). "
                 f"`predtask exclude {self.person.id} --undo` lifts that."
             )
-        self.design = design_for(study, self.person, request.slot, request.protocol)
+        self.group = group_for(study, self.person, request.group)
+        self.design = design_for(
+            study,
+            self.person,
+            everyone,
+            slot=request.slot,
+            which_protocol=request.protocol,
+            session=request.session,
+            group=self.group,
+        )
+        self.session, self.steps = self.design.session, self.design.protocol.steps(self.design.session)
         if not (self.rehearsal or request.share_slot or self.person.slot == self.design.slot):
-            check_slot_is_free(self.design.slot, everyone)
+            check_slot_is_free(self.design.slot, everyone, self.group)
+        if self.design.protocol.groups and not self.group:
+            warn(
+                f"Participant {self.person.id} has no group, so their slot isn't counted in one. Add --group if you "
+                "know it."
+            )
         # A person keeps the theme and language that they were last given.
         last = next((entry.about for entry in reversed(self.person.journals())), None)
         self._theme = request.theme or (last and last.theme) or study.site.theme
         self._language = request.language or (last and last.language) or study.site.language
         self.appearance = load_appearance(study, self.design.protocol, self._theme, self._language)
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(self.person, self.session)
+
+    @property
+    def doubt(self) -> str | None:
+        """Why this may be the wrong session."""
+        protocol, begun = self.design.protocol, self.person.sessions
+        for earlier in protocol.sessions[: self.design.day] if self.session not in begun else ():
+            if earlier not in begun:
+                return f"This computer has nothing of participant {self.person.id}'s session {earlier}."
+            if step := Progress(self.person, earlier).next_step(protocol):
+                return f"Participant {self.person.id}'s session {earlier} stopped before {step.name}."
+        return None
 
     def _read_people(self) -> list[Person]:
         return everyone_so_far(self.data, only_strict_for=self.request.participant)
@@ -152,6 +169,9 @@ class VisitSetup(contextlib.ExitStack):
             raise Refusal(f"Another predtask has just recorded participant {self.person.id}. Run this command again.")
         for journal in filter(None, map(read_journal, self.person.journals())):
             repair(journal)
+        if self.group and self.person.group is None:
+            self.note(Group(group=self.group))
+            say(f"Participant {self.person.id} has slot {self.design.slot} of group {self.group}.")
         if self.person.slot not in (None, self.design.slot):
             self.note(SlotCorrection(slot=self.design.slot))
             say(f"Participant {self.person.id} now has slot {self.design.slot}.")
@@ -160,7 +180,7 @@ class VisitSetup(contextlib.ExitStack):
         self.person = find_person(self._read_people(), self.person.id, rehearsal=self.rehearsal)
 
     def note(self, note: Note) -> None:
-        self.person.add_note(self.data, note)
+        self.person.add_note(self.data, replace(note, session=self.session) if isinstance(note, VisitNote) else note)
 
     def show_history(self) -> bool:
         """List the earlier runs, and say whether there were any."""
@@ -169,7 +189,8 @@ class VisitSetup(contextlib.ExitStack):
             say(f"Participant {self.person.id} (slot {self.person.slot}) is already known:")
         for run in sorted(runs, key=lambda run: run.parts[0].entry.place_in_history):
             when = f"{run.parts[0].entry.header.started:%Y-%m-%d %H:%M}"
-            say(f"  {when}  {run.id.task} run {run.id.run}, {len(run.trials)} of {count(run.length, 'trial')}")
+            when += f"  session {run.id.session}," if run.id.session else " "
+            say(f"  {when} {run.id.task} run {run.id.run}, {len(run.trials)} of {count(run.length, 'trial')}")
         return bool(runs)
 
     def part(self, task: Task, number: int | None, *, resume: bool | None) -> Part:
@@ -179,12 +200,21 @@ class VisitSetup(contextlib.ExitStack):
                 f"A real {task.name} run needs a rig. Give `--rig scanner`, or `--rig desk` for a pilot, "
                 "or name a default as `rig` in conditions/study.toml."
             )
-        schedule, progress, who = task.schedule(self.design), Progress(self.person), f"participant {self.person.id}"
+        progress, who = (
+            self.progress,
+            f"participant {self.person.id}" + (f" in session {self.session}" if self.session else ""),
+        )
+        schedule, check = (
+            schedule_for(task, self.design, progress),
+            "the ID and --session" if self.session else "the ID",
+        )
         states = {run: progress.state(Step(task.name, run)) for run in range(1, len(schedule) + 1)}
         wanted = [("interrupted",), OPEN] if resume else [OPEN]
         number = number or next((run for kinds in wanted for run, state in states.items() if state in kinds), None)
         if number is None:
-            raise Refusal(f"Every {task.name} run of {who} is already recorded, and none is overwritten. Check the ID.")
+            raise Refusal(
+                f"Every {task.name} run of {who} is already recorded, and none is overwritten. Check {check}."
+            )
         if number not in states:
             raise Refusal(
                 f"The {task.name} task has {count(len(states), 'run')}, so there is no run {number}. Correct --run."
@@ -194,14 +224,20 @@ class VisitSetup(contextlib.ExitStack):
         if earlier and earlier.done:
             raise Refusal(
                 f"Run {number} of {task.name} is already recorded for {who}, and is never overwritten. "
-                "Check the ID, or leave out --run for the next one."
+                f"Check {check}, or leave out --run for the next one."
             )
         if earlier and earlier.trials and resume is False:
             raise Refusal(
                 f"Run {number} of {task.name} was interrupted for {who} after {count(len(earlier.trials), 'trial')}. "
                 "Add --resume to carry it on."
             )
-        if resume and not earlier and not any(entry.about.run == number for entry in self.person.journals(task.name)):
+        if (
+            resume
+            and not earlier
+            and not any(
+                entry.about.run == number for entry in replace(self.person, session=self.session).journals(task.name)
+            )
+        ):
             raise Refusal(
                 f"There is no interrupted {task.name} run of {who} to resume. Check the ID, or leave out --resume."
             )
@@ -232,6 +268,7 @@ class VisitSetup(contextlib.ExitStack):
         )
         label = PartLabel(
             kind="rehearsal" if self.rehearsal else "scanned" if scanned else "pilot",
+            session=self.session,
             task=task.name,
             run=trials[0].run,
             attempt=progress.attempt(step),

@@ -3,16 +3,16 @@
 import contextlib
 from collections.abc import Collection
 
-from predtask.errors import Interrupted, say
+from predtask.errors import Interrupted, Refusal, say
 from predtask.rig.xvfb import ensure_screen
 from predtask.scenes import parts
 from predtask.tasks import TASKS
 from predtask.tasks.base import Task
-from predtask.tasks.pages import instruction_pages
+from predtask.tasks.pages import all_pages
 from predtask.visit import actions
 from predtask.visit.machine import Visit, closing_words, single_run
 from predtask.visit.open_rig import OpenRig
-from predtask.visit.operator import confirm_same_person
+from predtask.visit.operator import answer, confirm_same_person
 from predtask.visit.recording import record, simulated_models
 from predtask.visit.setup import VisitSetup
 
@@ -30,11 +30,13 @@ class WindowDriver:
         """The last checks, in the order that leaves nothing changed on a refusal; then the window."""
         request, self._setup = setup.request, setup
         self._models = simulated_models(request.simulate, tasks)
-        self._pages = {
-            task.name: instruction_pages(task, setup.appearance, setup.design.protocol) for task in TASKS.values()
-        }
+        self._pages = all_pages(TASKS, setup.appearance, setup.design.protocol)
         rig = self._rig = OpenRig(
-            setup.rig, setup.appearance, speed=setup.speed, simulated=request.simulate is not None
+            setup.rig,
+            setup.appearance,
+            speed=setup.speed,
+            simulated=request.simulate is not None,
+            rehearsal=setup.rehearsal,
         )
         setup.enter_context(rig)
         if any(task.scanned for task in tasks):
@@ -44,6 +46,15 @@ class WindowDriver:
         rig.check_screen()
         if setup.show_history() and not request.yes:
             confirm_same_person()
+        if doubt := setup.doubt:
+            say(doubt)
+            if not request.yes and answer(f"Start session {setup.session} all the same? [y/n]") not in ("y", "yes"):
+                raise Refusal("Nothing was started. Check --session, or copy their data folder here first.")
+        if setup.rig.scanner.source == "emulated":
+            say(
+                "This rig's scanner is emulated, so all that follows is a REHEARSAL. For a real scan, give another "
+                "--rig."
+            )
         setup.claim()
         rig.awaited = "its window to open"
         rig.open_window()

@@ -1,5 +1,6 @@
 """A hierarchical fit from start to end: warm up, sample until converged, and sum up."""
 
+import math
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -19,15 +20,15 @@ from predtask.models.pooling.sampler import Chains, Guide
 from predtask.models.pooling.sites import Sites, refined
 
 BATCHES = 2  # of eight chains, each on its own thread; fixed, so that results don't depend on the computer
-WARM_UP = (30, 40, 60, 80, 100, 100, 150, 150, 200, 300)  # sweeps; the guide and the stand-ins are renewed after each
+WARM_UP = (30, 40, 60, 80, 100)  # sweeps; the guide and the stand-ins are renewed after each
 SETTLED = 0.4  # warming up ends once the population moves by less, in posterior SDs
 ROUND = 200
 USUAL_SWEEPS, MOST_SWEEPS = 3000, 15000  # the second for a model that might lead
-EVERY, MOST_KEPT = 4, 100  # of the people's draws
+EVERY, MOST_KEPT = 4, 80  # of the people's draws
 DRAWS = 40  # that outlast the fit
 LEAST_SIZE, WORST_R_HAT = 400, 1.05  # for each of the population's parameters
 PERSON_R_HAT, UNSETTLED_SHARE = 1.2, 0.05  # so many people may have chains that disagree, as under two modes
-# A person above the first R-hat gets jumps: after so many sweeps, or at once if anyone is above the second.
+# A person above the first R-hat gets jumps: after so many sweeps, or at once if several are above the second.
 SLOW_R_HAT, FAR_APART, PATIENCE = 1.1, 1.5, 700
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(20)
 
@@ -110,7 +111,7 @@ def pool(
     z = np.where([name in model.free for name in free], z, space.centre)
 
     sites, mu, tau = Sites.around(z, 0.3), z.mean(axis=0), np.full(len(free), 0.5)
-    for _ in range(10):
+    for _ in range(round(4 + 2 * math.log(len(z)))):
         sites = refined(sites, evaluate, mu, tau)
         mu, tau = _population_of(sites, mu, tau, space.centre)
     batches = [_scattered(sites, mu, tau, rng) for rng in rngs[:BATCHES]]
@@ -147,16 +148,17 @@ def pool(
         while True:
             thinned = populations[:: 1 + len(populations) // 300]
             sizes, worst = effective_size(thinned), float(r_hat(thinned).max())
-            size, apart = float(sizes.min()), r_hat(people).max(axis=1)
+            size, apart = float(sizes.min()), _apart(people)
+            split = np.mean(apart > FAR_APART) > UNSETTLED_SHARE / 2
             unsettled = np.flatnonzero(apart > PERSON_R_HAT).tolist()
             if _converged(size, worst, len(unsettled), len(z)) or len(populations) >= most_sweeps:
                 break
             guide = _guide(thinned, guide, sizes)
-            if len(populations) >= PATIENCE or apart.max() > FAR_APART:
+            if len(populations) >= PATIENCE or split:
                 slow = np.flatnonzero((apart > SLOW_R_HAT) | (mixtures.of_person >= 0)).tolist()
                 recent = people[len(people) // 3 :]
                 mixtures = Mixtures.of({person: _rows(recent[:, person]).astype(float) for person in slow}, *z.shape)
-                if apart.max() > FAR_APART and not begun_again:  # the draws so far give the modes the wrong weights
+                if split and not begun_again:  # the draws so far give the modes the wrong weights
                     advance(ROUND // 2, ROUND // 2, 0.1)
                     populations, people, begun_again = *advance(ROUND, every, 0.0), True
                     continue
@@ -197,6 +199,11 @@ def moments(space: Space, mu: Array, tau: Array) -> tuple[Array, Array]:
     values = space.values(mu + np.multiply.outer(_NODES, tau))
     mean = np.average(values, axis=0, weights=_WEIGHTS)
     return mean, np.sqrt(np.average((values - mean) ** 2, axis=0, weights=_WEIGHTS))
+
+
+def _apart(people: Array) -> Array:
+    """Each person's worst R-hat; a few people at a time, to spare memory."""
+    return np.concatenate([r_hat(people[:, first : first + 50]).max(axis=1) for first in range(0, people.shape[1], 50)])
 
 
 def _rows(draws: Array) -> Array:

@@ -1,0 +1,191 @@
+"""What the participant reads, made to follow the protocol, the theme and the language."""
+
+import colorsys
+import contextlib
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from babel import Locale, UnknownLocaleError
+from babel.lists import format_list
+from babel.numbers import format_currency, format_decimal
+from pydantic import Field, model_validator
+
+from predtask.design.protocol import Protocol
+from predtask.errors import Refusal, suggest, warn
+from predtask.files.settings import Settings, load
+from predtask.files.text import read_exact_text
+
+Prose = Annotated[str, Field(min_length=1, max_length=2000)]
+Condition = Literal["bonus_trials", "no_bonus_trials"]
+
+
+class Words(Settings):
+    too_slow: Prose
+    waiting: Prose
+    next: Prose
+    back: Prose
+    begin: Prose
+    ready: Prose
+    wait: Prose
+    rest: Prose
+    right: Prose
+    wrong: Prose
+    motor_result: Prose
+    payment: Prose
+    bandit_result: Prose
+    # A file of version 0.1.0 lacks the rest, and English must not show up in another language.
+    payment_without_bonus: Prose | None = None
+    round: Prose | None = None
+    practice_round: Prose | None = None
+    bandit_round: Prose | None = None
+    new_pots: Prose | None = None
+    variability: tuple[Prose, Prose, Prose] | None = None  # low, middling and high
+    choose: Prose = "\N{DOWNWARDS ARROW}"
+    rehearsal: Prose = "REHEARSAL"
+
+
+class Page(Settings):
+    title: Prose
+    text: Prose
+    picture: str | None = None
+    only_with: Condition | None = None
+
+
+class Question(Settings):
+    id: str = Field(pattern=r"^[a-z][a-z0-9_]*$")
+    question: Prose
+    options: tuple[Prose, ...] = Field(min_length=2, max_length=6)
+    correct: int | None = None  # counted from 1
+    only_with: Condition | None = None
+
+    @model_validator(mode="after")
+    def _correct_is_an_option(self) -> Self:
+        if self.correct is not None and not 1 <= self.correct <= len(self.options):
+            raise ValueError(f"`correct` must be an option's number, from 1 to {len(self.options)}.")
+        return self
+
+
+class Texts(Settings):
+    locale: str = ""  # for numbers and amounts; by default the file's name
+    numbers: dict[str, Prose] = {}  # noqa: RUF012  # words for counts of pots; any other is given in digits
+    colors: dict[str, Prose] = {}  # noqa: RUF012  # the language's word for each of `HUES`
+    words: Words
+    pages: dict[str, tuple[Page, ...]]  # by task, and `reminder`
+    comprehension: tuple[Question, ...]
+    debriefing: tuple[Question, ...]
+
+
+# What a visit fills into each of the words; everything else gets the protocol's values.
+WORD_BLANKS = {
+    "wrong": ["answer"],
+    "motor_result": ["hits", "trials", "error", "seconds"],
+    "bandit_result": ["points"],
+    **{name: ["main", "control", "total"] for name in ("payment", "payment_without_bonus")},
+    **{name: ["round", "rounds"] for name in ("round", "practice_round", "bandit_round")},
+}
+BLANK = re.compile(r"\{([^{}]*)\}")
+HUES = {15: "red", 42: "orange", 70: "yellow", 170: "green", 255: "blue", 335: "purple", 360: "red"}  # up to this angle
+
+
+def fill(text: str, **values: object) -> str:
+    return BLANK.sub(lambda blank: str(values.get(blank[1], blank[0])), text)
+
+
+def money(amount: Decimal, currency: str, locale: str) -> str:
+    """The protocol's own sign, where the language puts it."""
+    return format_currency(amount, "\N{CURRENCY SIGN}", locale=locale or "en").replace(
+        "\N{CURRENCY SIGN}", currency.strip()
+    )
+
+
+def decimal(number: float, locale: str, pattern: str = "0.###") -> str:
+    return format_decimal(number, pattern, locale or "en")
+
+
+def color_name(color: str) -> str:
+    hue, saturation, _ = colorsys.rgb_to_hsv(*bytes.fromhex(color[1:]))
+    return "white" if saturation < 0.2 else next(name for angle, name in HUES.items() if hue * 360 <= angle)
+
+
+def load_texts(path: Path, protocol: Protocol, colors: Mapping[str, str]) -> Texts:
+    """`colors` has the theme's for `reward` and `control`."""
+    texts = load(Texts, path, read_exact_text)
+    locale, bonus = _locale(texts, path), protocol.prediction.control_share > 0
+    unwanted = "no_bonus_trials" if bonus else "bonus_trials"
+    stated: dict[str, Any] = texts.model_dump() | {"locale": locale}
+    for lists, names in ((stated["pages"], texts.pages), (stated, ("comprehension", "debriefing"))):
+        for name in names:
+            lists[name] = tuple(each for each in lists[name] if each["only_with"] != unwanted)
+    if not bonus and texts.words.payment_without_bonus:
+        stated["words"]["payment"] = texts.words.payment_without_bonus
+    values = _protocol_values(protocol, texts, locale)
+    hues = {f"{kind}_color": texts.colors.get(color_name(color), color_name(color)) for kind, color in colors.items()}
+    if len(set(hues.values())) == 1 and "{control_color}" in str(stated):
+        raise Refusal(
+            f"{path} tells ordinary and bonus rewards apart by colour, but the theme makes both "
+            f"{hues['reward_color']}. Change `reward` or `control` there."
+        )
+    filled = Texts.model_validate(_filled(stated, values | hues, str(path)))
+    if fault := untrue(filled, protocol):
+        warn(f"{path}: {fault}")
+    return filled
+
+
+def untrue(texts: Texts, protocol: Protocol) -> str | None:
+    """The texts of version 0.1.0 don't follow the protocol by themselves."""
+    pages = [page for own in texts.pages.values() for page in own]
+    if protocol.runs["prediction"] != 3 and any("six pots" in page.text for page in pages):
+        fault = "speak of six pots"
+    elif not protocol.prediction.control_share and any(page.picture == "control" for page in pages):
+        fault = "promise bonus trials"
+    else:
+        return None
+    return (
+        f"the texts {fault}, which this protocol doesn't have. Edit them, or copy a new study's from `predtask init`."
+    )
+
+
+def _locale(texts: Texts, path: Path) -> str:
+    name = (texts.locale or path.stem).replace("-", "_")
+    for guess in (name,) if texts.locale else (name, name.partition("_")[0], "en"):
+        with contextlib.suppress(ValueError, UnknownLocaleError):
+            return str(Locale.parse(guess))
+    raise Refusal(f'{path}: `locale` is {texts.locale[:20]!r}. Give a language\'s code, such as "de" or "fr_CA".')
+
+
+def variabilities(words: Words, count: int) -> list[str]:
+    """A word for each of so many SDs, in rising order; none where there are no words enough."""
+    low, middling, high = words.variability or ("", "", "")
+    return [low, middling, high] if count == 3 else [low, *[""] * (count - 2), high]
+
+
+def _protocol_values(protocol: Protocol, texts: Texts, locale: str) -> dict[str, str]:
+    payment, sds = protocol.payment, len({pot.sd for pot in protocol.pots_of("prediction")})
+    pots = str(2 * protocol.runs["prediction"])
+    amounts = [band.amount for band in payment.control_bands] + [payment.control_otherwise]
+    return {
+        "response": decimal(protocol.trial.response, locale),
+        "bandit_response": decimal(protocol.bandit.response, locale),
+        "main_percent": decimal(float(payment.main_share * 100), locale),
+        "best_pay": money(max(amounts), payment.currency, locale),
+        "least_pay": money(min(amounts), payment.currency, locale),
+        "pots": texts.numbers.get(pots, pots),
+        "variabilities": format_list(list(filter(None, variabilities(texts.words, sds))), "or", locale),
+    }
+
+
+def _filled(item: Any, values: dict[str, str], where: str, key: str = "") -> Any:
+    if isinstance(item, dict):
+        return {name: _filled(inner, values, where, name) for name, inner in item.items()}
+    if isinstance(item, tuple):
+        return [_filled(inner, values, where, key) for inner in item]
+    if not isinstance(item, str):
+        return item
+    known = [*values, *WORD_BLANKS.get(key, [])]
+    for blank in BLANK.findall(item):
+        if blank not in known:
+            raise Refusal(f"{where}: `{key}` has an unknown blank {{{blank}}}. {suggest(blank, known)}")
+    return fill(item, **values)

@@ -1,0 +1,77 @@
+"""Putting one participant's runs together."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from predtask.errors import Refusal
+from predtask.journal.identity import natural
+from predtask.models.base import Family, Subject, make_subject
+from predtask.trials.rows import RunTrials
+
+TELLING = 10  # two runs that agree on this many trials are one run, given twice
+
+
+def once_each(family: Family, skipped: Counter[str], runs: Sequence[RunTrials]) -> Iterator[RunTrials]:
+    """One participant's runs: each of ours at its latest attempt, with its parts joined, and none twice."""
+    together = defaultdict(list)
+    for place, run in enumerate(runs):
+        together[(run.session, run.run) if run.ours and run.run is not None else place].append(run)
+    seen = set()
+    for sources in together.values():
+        latest = max(run.attempt for run in sources)
+        skipped["replaced attempts"] += sum(len(run) for run in sources if run.attempt < latest)
+        run = _joined(family, skipped, [run for run in sources if run.attempt == latest])
+        content = tuple(run.columns[name].tobytes() for name in family.required)
+        if content in seen and len(run) >= TELLING and not np.isnan(run.columns[family.required[0]]).all():
+            skipped["given twice"] += len(run)
+        else:
+            seen.add(content)
+            yield run
+
+
+def _joined(family: Family, skipped: Counter[str], parts: Sequence[RunTrials]) -> RunTrials:
+    if len(parts) == 1:
+        return parts[0]
+    columns = _concatenated(parts)
+    sources = [part.source for part in parts for _ in range(len(part))]
+    _, firsts, numbers = np.unique(columns["trial"], return_index=True, return_inverse=True)
+    for name in family.required:
+        ours, first = (
+            np.nan_to_num(columns[name], nan=-np.inf),
+            np.nan_to_num(columns[name][firsts[numbers]], nan=-np.inf),
+        )
+        for row in np.flatnonzero(ours != first):
+            raise Refusal(
+                f"{sources[firsts[numbers[row]]]} and {sources[row]} differ on participant {parts[0].participant}'s "
+                f"run {parts[0].run}, trial {columns['trial'][row]}. If they are two people, give one another ID; "
+                "else leave one file out."
+            )
+    skipped["given twice"] += len(sources) - len(firsts)
+    return replace(parts[0], columns={name: column[firsts] for name, column in columns.items()})
+
+
+def _concatenated(runs: Sequence[RunTrials]) -> dict[str, Any]:
+    shared = [name for name in runs[0].columns if all(name in run.columns for run in runs)]
+    return {name: np.concatenate([run.columns[name] for run in runs]) for name in shared}
+
+
+def as_subject(family: Family, runs: Sequence[RunTrials], scale: float | None) -> Subject:
+    if all(run.run is not None for run in runs):
+        runs = sorted(runs, key=lambda run: (natural(str(run.session or "")), natural(str(run.run))))
+    columns, lengths = _concatenated(runs), list(map(len, runs))
+    labels = [number if run.run is None else run.run for number, run in enumerate(runs, start=1)]
+    columns["run"] = np.repeat(np.array(labels, dtype=object), lengths)
+    if all(run.session is not None for run in runs):
+        columns["session"] = np.repeat(np.array([run.session for run in runs], dtype=object), lengths)
+    series = [(number, key) for number, run in enumerate(runs) for key in family.series_within_run(run.columns)]
+    return make_subject(
+        runs[0].participant,
+        columns,
+        [number for number, _ in series],
+        series,
+        family.constants(runs[0].constants, scale),
+    )

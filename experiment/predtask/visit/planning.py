@@ -1,0 +1,114 @@
+"""Which session, group, slot and schedule a participant gets."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from predtask.design.base import Design, PlannedTrial
+from predtask.design.optimized import fingerprint, load_optimized
+from predtask.design.prediction import PlannedPrediction, poor_fit
+from predtask.design.protocol import Protocol, known_label, load_protocol
+from predtask.errors import Refusal, warn
+from predtask.register.person import Person
+from predtask.register.progress import Progress
+from predtask.register.slots import check_slot_can_change, slot_in_group
+from predtask.study import Study
+from predtask.tasks.base import Task
+
+
+def protocol_for(study: Study, person: Person, which: str | None) -> Protocol:
+    """A new participant's comes from the study; once they have started, a change needs a decision."""
+    founding = person.founding_journal()
+    if founding is None:
+        return load_protocol(study.conditions)
+    recorded = founding.setup.protocol
+    protocol = recorded if which == "recorded" else load_protocol(study.conditions)
+    # Groups change no schedule, and may be added at any time.
+    if (changed := [key for key in protocol.differences(recorded) if key != "groups"]) and which is None:
+        raise Refusal(
+            f"The conditions have changed since participant {person.id}'s first run ({', '.join(changed[:4])}). "
+            "Add `--protocol recorded` to go on as they began, or `--protocol current` to switch."
+        )
+    moved = any(each not in protocol.sessions for each in person.sessions) or any(
+        each in recorded.sessions and protocol.day(each) != recorded.day(each) for each in person.sessions
+    )
+    if moved or bool(protocol.sessions) != bool(recorded.sessions):
+        raise Refusal(
+            f"Participant {person.id} began with "
+            f"{f'the sessions {list(recorded.sessions)}' if recorded.sessions else 'no sessions'}, and sessions can "
+            "only be added after those. Add `--protocol recorded`, or correct protocol.toml."
+        )
+    return protocol
+
+
+def session_for(protocol: Protocol, person: Person, asked: str | None) -> str | None:
+    """Unless another is asked for, the last that has begun."""
+    if asked:
+        return known_label("session", asked, protocol.sessions)
+    return max(person.sessions or protocol.sessions[:1], key=protocol.day, default=None)
+
+
+def group_for(study: Study, person: Person, asked: str | None) -> str | None:
+    group = known_label("group", asked, load_protocol(study.conditions).groups) if asked else person.group
+    if person.group not in (None, group):
+        raise Refusal(
+            f"Participant {person.id} is in group {person.group}. Check the ID, or correct the group with "
+            f"`predtask details {person.id} --group {group}`."
+        )
+    return group
+
+
+def design_for(
+    study: Study,
+    person: Person,
+    everyone: Sequence[Person],
+    *,
+    slot: int | None,
+    which_protocol: str | None,
+    session: str | None,
+    group: str | None,
+) -> Design:
+    if slot:
+        check_slot_can_change(person, slot)
+    slot = slot or slot_in_group(person, group, everyone)
+    if slot is None:
+        raise Refusal(
+            f"The ID {person.id} doesn't end in a slot number. Give --slot; `predtask status` names the next free one."
+        )
+    protocol = protocol_for(study, person, which_protocol)
+    session = session_for(protocol, person, session)
+    if fault := poor_fit(protocol):
+        warn(fault)
+    if person.founding_journal() is None:
+        return load_optimized(study.conditions).design(protocol, slot, session)
+    begun = replace(person, session=session).founding_journal()
+    if begun and slot == begun.design.slot:
+        same = fingerprint(protocol) == fingerprint(begun.setup.protocol)
+        return Design(protocol, slot, begun.setup.optimized if same else None, session)
+    stored = load_optimized(study.conditions)
+    if stored.protocol == fingerprint(protocol):
+        return stored.design(protocol, slot, session)
+    return Design(protocol, slot, session=session)
+
+
+def _pots(trials: Sequence[PlannedTrial]) -> set[tuple[float, int]]:
+    return {(trial.sd, trial.ev) for trial in trials if isinstance(trial, PlannedPrediction)}
+
+
+def schedule_for(task: Task, design: Design, progress: Progress) -> list[Sequence[PlannedTrial]]:
+    """The design's runs. After a change of protocol, those still to come are chosen so that no pot comes twice."""
+    planned = list(task.schedule(design))
+    recorded = {number: run.parts[-1].setup.trials for number, run in progress.runs(task.name).items()}
+    if all(
+        number <= len(planned) and _pots(trials) <= _pots(planned[number - 1]) for number, trials in recorded.items()
+    ):
+        return planned
+    seen = {pot for trials in recorded.values() for pot in _pots(trials)}
+    unseen, runs = (trials for trials in planned if seen.isdisjoint(_pots(trials))), []
+    for number in range(1, len(planned) + 1):
+        if (trials := recorded.get(number) or next(unseen, None)) is None:
+            raise Refusal(
+                f"Under the present protocol, {task.name} run {number} would have a pot that participant "
+                f"{progress.person.id} has already seen. Add `--protocol recorded`."
+            )
+        runs.append([replace(trial, run=number) for trial in trials])
+    return list(runs)
