@@ -51,7 +51,7 @@ def read_journal(content):
     from predtask.errors import Refusal
     from predtask.export.events import Clock, cursor_changes, events
     from predtask.register.people import find_people
-    from predtask.register.status import status_row
+    from predtask.register.status import status_rows
     from predtask.register.tables import answer_rows, pulse_rows, trial_rows
     from predtask.scan.quality import alerts, verdict
     from predtask.tasks import TASKS
@@ -60,7 +60,7 @@ def read_journal(content):
         Path("journal.jsonl").write_bytes(version)
         with contextlib.suppress(Refusal):
             for person in find_people([Path("journal.jsonl")]):
-                assert status_row(person, {})["participant"] == person.id
+                assert list(status_rows([person]))["participant"] == person.id
                 runs = [run for task in TASKS for run in person.attempts(task)]
                 json.dumps([*answer_rows(person), *trial_rows(person, runs), *pulse_rows(person, runs)])
                 for part in (part for run in runs for part in run.parts):

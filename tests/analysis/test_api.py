@@ -14,6 +14,7 @@ from predtask.study import DEFAULTS
 EXAMPLE = DEFAULTS / "examples" / "own_model.py"
 
 
+@pytest.mark.slow
 def test_the_example_of_a_model_of_one_s_own():
     names = runpy.run_path(str(EXAMPLE), run_name="__main__")
     assert names["results"].comparison.query("best == 1")["model"].tolist() == ["vkf"]
@@ -22,6 +23,7 @@ def test_the_example_of_a_model_of_one_s_own():
     assert own[["alpha_up", "alpha_down"]].mean().tolist() == pytest.approx([0.5, 0.2], abs=0.03)
 
 
+@pytest.mark.slow
 def test_a_model_in_a_file_serves_every_command():
     model = "--model", f"{EXAMPLE}:vkf"
     predtask("simulate", "--participants", 5, "--out", "data", *model, "--set", "lapse=0.02")

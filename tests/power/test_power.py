@@ -47,6 +47,7 @@ def test_optimize_never_touches_the_built_in_protocol():
     assert "predtask init" in refusal("optimize")
 
 
+@pytest.mark.slow
 def test_recover_from_ranges_and_from_a_pilot():
     papers = [word for name in ("bayes", "rw", "ph", "adaptive_ph", "flexible") for word in ("--model", name)]
     predtask("recover", "--out", "a", "--participants", 30, "--pool", 60, "--set", "noise=2", *papers)

@@ -75,6 +75,7 @@ def test_each_group_counts_its_own_slots_and_can_be_corrected(lab):
     assert [row["group"] for row in read(lab.study / "bids/participants.tsv")] == ["B", "B", "A", "B"]
 
 
+@pytest.mark.slow
 def test_the_launcher_asks_for_what_it_needs(screen):
     predtask("init", "my study")
     plan_study(["pre", "post"], ["A", "B"], "my study")

@@ -156,8 +156,8 @@ def _model_free(results: Results) -> list[Block]:
         for name, title in (("error", "|prediction - EV|"), ("learning_rate", "learning rate"))
         if name in table
     }
-    if not measures:
-        return blocks
+    if not measures or set(table["trials"]) == {"all"}:  # too few trials for stretches
+        return [Table("model_free", table)] if measures else []
     caption = (
         "By stretch of a pot's trials, with standard errors over participants. The rate is cov(reward, update) / "
         "cov(reward, error) within a series, which response noise doesn't bias. It can rise or fall with the SD "

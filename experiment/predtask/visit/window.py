@@ -50,12 +50,12 @@ class WindowDriver:
             say(doubt)
             if not request.yes and answer(f"Start session {setup.session} all the same? [y/n]") not in ("y", "yes"):
                 raise Refusal("Nothing was started. Check --session, or copy their data folder here first.")
+        setup.claim()
         if setup.rig.scanner.source == "emulated":
             say(
                 "This rig's scanner is emulated, so all that follows is a REHEARSAL. For a real scan, give another "
                 "--rig."
             )
-        setup.claim()
         rig.awaited = "its window to open"
         rig.open_window()
 
