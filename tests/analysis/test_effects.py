@@ -79,6 +79,7 @@ def test_journals_their_table_and_bids_give_the_same_fits(study):
         ("participant,score\n01,3\n07,4\n", "row 3: `participant` is '07', which the data don't have"),
         ("participant,score\n01,3\n02,4\nsub-01,5\n", "row 4: participant sub-01 is on row 2 too"),
         ("participant,session,score\n01,pre,3\n", "these fits have no sessions"),
+        ("participant,score\n01,3\n,4\n", "row 3: `participant` is empty"),
         ("id,score\n01,3\n", "no column `participant`"),
         ("participant,score\n01,3\n02,4\n03,high\n", "it holds numbers, but also 'high'"),
         ("participant,scores\n01,3\n", "Did you mean `scores`"),
@@ -88,6 +89,17 @@ def test_a_bad_table_to_join_gets_a_clear_message(table, cause):
     api.simulate("rw", 3).to_csv("trials.csv", index=False)
     Path("with.csv").write_text(table)
     assert cause in refusal("fit", "trials.csv", "--out", "fits", "--with", "with.csv", "--compare", "score", *QUICK)
+
+
+def test_none_is_a_treatment_and_those_left_out_are_named():
+    api.simulate("rw", 13).to_csv("trials.csv", index=False)
+    drugs = ["None"] * 6 + ["SSRI"] * 6 + [""]
+    Path("with.csv").write_text(
+        "participant,session,Drug taken\n" + "".join(f"{n:02},,{drug}\n" for n, drug in enumerate(drugs, start=1))
+    )
+    said = predtask("fit", "trials.csv", "--out", "f", "--with", "with.csv", "--compare", "Drug taken", *QUICK).stderr
+    assert {(row["contrast"], row["n"]) for row in read("f/effects.tsv")} == {("SSRI - None", "12")}
+    assert "`drug_taken` is compared without 13" in said
 
 
 @pytest.mark.slow

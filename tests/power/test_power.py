@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from design.rules import check_mirrored, check_rules
-from helpers import default_protocol, edit, predtask, read, record_run, refusal, rows
+from helpers import default_protocol, edit, plan_study, predtask, read, record_run, refusal, rows
 from predtask.design.optimized import load_optimized
 from predtask.design.prediction import schedule
 
@@ -63,3 +63,15 @@ def test_recover_from_ranges_and_from_a_pilot():
     predtask("recover", "--out", "b", "--model", "rw", "--pool", 0, "--set", "repeat=0:0.5", "--participants", 20)
     assert float(read("b/recovery.tsv")[-1]["pooled_r"]) > 0.8 and read("b/recovery.tsv")[-1]["parameter"] == "repeat"
     assert "Did you mean `alpha`" in refusal("recover", "--out", "c", "--set", "alfa=1")
+
+
+@pytest.mark.slow
+def test_each_session_gets_its_own_searched_schedule(study):
+    plan_study(["pre", "post"])
+    later = "schedule", "prediction", "--participant", 1, "--session", "post"
+    before = rows(*later)
+    predtask("optimize", "--slots", 2, "--swaps", 200)
+    after = rows(*later)
+    assert after != before and [row["pot"] for row in after] == [row["pot"] for row in before]
+    assert sorted(row["reward"] for row in after) == sorted(row["reward"] for row in before)
+    assert json.loads(Path("conditions/schedules.json").read_text())["format"] == 2

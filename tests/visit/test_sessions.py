@@ -11,6 +11,7 @@ from planted import add_images
 from predtask.errors import Refusal
 from predtask.visit import actions
 from predtask.visit.launcher import write_launcher
+from predtask.visit.marks import Changes
 
 STEPS = ("motor", "instructions", "comprehension", "prediction-1", "debriefing", "payment")
 
@@ -44,6 +45,14 @@ def test_a_visit_carries_on_with_its_session_and_never_starts_the_next_unasked(l
     ]
     assert all(row["pay"] != "n/a" for row in status)
     assert [row["paid"] for row in lab.rows("status", "--paid", "01", "--undo")] == ["0", "0"]
+
+
+def test_one_command_serves_every_session_and_a_new_label_replaces_the_old(lab):
+    for session in ("pre", "post"):
+        assert "motor-1" not in steps(lab.visit("01", Changes(["motor"]), group="A", session=session))
+    lab.run("export", "--format", "bids", "--out", "bids")
+    lab.run("export", "--format", "bids", "--out", "bids", "--label", "pre=01")
+    assert sorted(path.name for path in (lab.study / "bids/sub-01").glob("ses-*")) == ["ses-01", "ses-post"]
 
 
 def test_a_protocol_names_a_session_s_own_steps(lab):

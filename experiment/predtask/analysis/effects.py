@@ -16,7 +16,7 @@ from predtask.analysis.cells import SCALING, Measure
 from predtask.analysis.paper import holm
 from predtask.analysis.verdict import FEWEST_PEOPLE
 from predtask.errors import Refusal, listed, suggest
-from predtask.files.sheets import NUMBER, unwrapped
+from predtask.files.sheets import MISSING, NUMBER, column_key, unwrapped
 from predtask.models.lanes import Array
 from predtask.models.prediction import correlation
 from predtask.trials.selection import Selection
@@ -45,7 +45,7 @@ class Factor:
 
 def factor(selection: Selection, name: str) -> Factor:
     """A column of numbers is a covariate, if it has more than two values. `NAME:levels` says otherwise."""
-    name, _, as_levels = name.lower().partition(":")
+    name, _, as_levels = column_key(name).partition(":")
     known = list(dict.fromkeys(label for each in selection.subjects for label in each.labels))
     if name not in known or as_levels not in ("", "levels"):
         remedy = suggest(name, known) if known else "Join a table that has it, with --with."
@@ -53,11 +53,14 @@ def factor(selection: Selection, name: str) -> Factor:
     cells, levels = [each.labels.get(name) for each in selection.subjects], selection.levels(name)
     words = [level for level in levels if not NUMBER.fullmatch(unwrapped(level))]
     if len(levels) > 2 and len(words) < len(levels) / 2 and not as_levels and name not in ("group", "session"):
-        if words:
+        for word in (word for word in words if word.lower() not in MISSING):
             raise Refusal(
-                f"--compare {name}: it holds numbers, but also {words[0][:40]!r}. Correct that, or leave it empty."
+                f"--compare {name}: it holds numbers, but also {word[:40]!r}. Correct that, or leave it empty."
             )
-        numbers = [math.nan if cell is None else float(unwrapped(cell).replace(",", ".")) for cell in cells]
+        numbers = [
+            math.nan if cell is None or cell.lower() in MISSING else float(unwrapped(cell).replace(",", "."))
+            for cell in cells
+        ]
         return Factor(name, [], np.array(numbers))
     if not 2 <= len(levels) <= MOST_LEVELS:
         raise Refusal(
@@ -180,6 +183,13 @@ def estimates(
     ]
     order = list(dict.fromkeys(contrast[:2] for contrast, _, _ in found))
     return sorted(found, key=lambda each: order.index(each[0][:2]))
+
+
+def left_out(selection: Selection, column: str, found: Sequence[tuple[Contrast, Measure, Estimate]]) -> list[str]:
+    """The people who are in none of a column's own contrasts."""
+    rows = sum(contrast.rows for contrast, _, _ in found if contrast.column == column)
+    inside = {selection.subjects[place].id for place in np.flatnonzero(rows)}
+    return list(dict.fromkeys(each.id for each in selection.subjects if each.id not in inside))
 
 
 def effects_table(found: Sequence[tuple[Contrast, Measure, Estimate]]) -> pd.DataFrame:

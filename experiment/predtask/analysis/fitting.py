@@ -12,7 +12,7 @@ import pandas as pd
 
 from predtask.analysis.cells import VERDICT, Measure
 from predtask.analysis.comparison import compare_models
-from predtask.analysis.effects import effects_table, estimates, reliability_table
+from predtask.analysis.effects import effects_table, estimates, left_out, reliability_table
 from predtask.analysis.groups import Groups
 from predtask.analysis.jobs import run_jobs
 from predtask.analysis.pooled import Pooled, chosen_habits, pool_models
@@ -186,9 +186,16 @@ class Results:
 
     @cached_property
     def effects(self) -> pd.DataFrame:
-        table = effects_table(estimates(self.fitted, self.groups.compared, self.groups.held, self.measures))
-        for each in (each for each in self.groups.compared if each.name not in set(table["column"])):
-            self.notes.append(f"`{each.name}` isn't compared: that needs {FEWEST_PEOPLE} people or more on each side.")
+        found = estimates(self.fitted, self.groups.compared, self.groups.held, self.measures)
+        table = effects_table(found)
+        for name in (each.name for each in self.groups.compared):
+            if name not in set(table["column"]):
+                self.notes.append(f"`{name}` isn't compared: that needs {FEWEST_PEOPLE} people or more on each side.")
+            elif others := left_out(self.fitted, name, found):
+                self.notes.append(
+                    f"`{name}` is compared without {listed(others)}, who have no value for it, or only one of its "
+                    "sides."
+                )
         if not table.empty and self.pooling and set(table["model"]) == {VERDICT}:
             self.notes.append("Only `scaling` is compared, since a hierarchical fit didn't converge.")
         return table

@@ -10,6 +10,7 @@ from predtask.analysis.cells import Measure, Measurer, cells_of
 from predtask.analysis.effects import Factor, factor
 from predtask.analysis.pooled import POPULATION_COLUMNS
 from predtask.analysis.verdict import FEWEST_PEOPLE, Scaling, Verdict
+from predtask.files.sheets import column_key
 from predtask.models.pooling.fit import PooledFit
 from predtask.trials.selection import Selection
 
@@ -19,7 +20,7 @@ class Groups:
         """By default `group` and `session` are compared, where they have several values."""
         self._selection, self._measurer = selection, Measurer(selection.family, selection.subjects)
         usual = [name for name in ("group", "session") if 1 < len(selection.levels(name)) <= effects.MOST_LEVELS]
-        self.compared = [factor(selection, name) for name in dict.fromkeys(map(str.lower, compare or usual))]
+        self.compared = [factor(selection, name) for name in dict.fromkeys(map(column_key, compare or usual))]
         names = [each.name for each in self.compared]
         # Practice and fatigue must not pass for a treatment whose order isn't quite balanced.
         self.held: list[Factor] = (

@@ -71,7 +71,11 @@ def poor_fit(protocol: Protocol) -> str | None:
     runs, tr = protocol.prediction, protocol.scanner.tr
     pairs = (pair for combination in protocol.pairs["prediction"] for pair in combination)
     trials = max(sum(len(protocol.pots[name].rewards) for name in pair) for pair in pairs)
-    fitting, (spans, budget) = fitting_volumes(protocol, trials), jitter_limits(protocol, "prediction", trials)
+    fitting = fitting_volumes(protocol, trials)
+    try:
+        spans, budget = jitter_limits(protocol, "prediction", trials)
+    except Refusal:  # which the scanner runs' schedule will raise; the other tasks needn't stop
+        return None
     shortest, longest = (sum(ends) for ends in zip(*spans, strict=True))
     if (runs.volumes - fitting) * tr > IDLE:
         fault = f"each scan ends with about {(runs.volumes - fitting) * tr:.0f} s of nothing"

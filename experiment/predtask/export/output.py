@@ -63,6 +63,7 @@ class Output:
     settled: Sequence[Settled] = ()
     _contents: dict[str, bytes] = field(default_factory=dict)
     _files: dict[str, WrittenFile] = field(default_factory=dict)
+    _sessioned: set[str] = field(default_factory=set)  # journals that belong to one session, whatever its label here
 
     def add(self, files: Files, variant: str, parts: Sequence[Journal] = ()) -> None:
         """`parts` are the journals that the files are made from.
@@ -70,6 +71,7 @@ class Output:
         A later export of those journals, of the same `variant` and session, removes those that it doesn't write.
         """
         journals = {part.entry.header.id: part.id.participant for part in parts}
+        self._sessioned |= {part.entry.header.id for part in parts if part.id.session}
         for path, content in files.items():
             self._contents[path.as_posix()] = content
             self._files[path.as_posix()] = WrittenFile(digest=digest(content), variant=variant, journals=journals)
@@ -112,10 +114,13 @@ class Output:
         return sorted(gone)
 
     def _stale(self, earlier: Mapping[str, WrittenFile], standing: Standing) -> Iterator[str]:
-        redone = {(file.variant, _session(name), id_) for name, file in self._files.items() for id_ in file.journals}
+        def uses(name: str, file: WrittenFile) -> set[tuple[str, str | None, str]]:
+            return {(file.variant, None if id_ in self._sessioned else _session(name), id_) for id_ in file.journals}
+
+        redone = {use for name, file in self._files.items() for use in uses(name, file)}
         for name, file in earlier.items():
             untrue = any(standing.is_untrue(id_, label) for id_, label in file.journals.items())
-            again = file.journals and all((file.variant, _session(name), id_) in redone for id_ in file.journals)
+            again = file.journals and uses(name, file) <= redone
             if name not in self._files and (untrue or again):
                 yield name
 

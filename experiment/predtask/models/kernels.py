@@ -17,9 +17,11 @@ from typing import Any
 
 import numpy as np
 from numba import cfunc, float64, types, void
+from numba.core import event
 from numba.core.errors import NumbaExperimentalFeatureWarning
 from numba.extending import typeof_impl
 
+from predtask.errors import say
 from predtask.models.lanes import LANES, Array, compiled
 
 HABITS = ("noise", "noise_growth", "lapse", "repeat", "forgetting")
@@ -48,6 +50,18 @@ class Kernel(types.WrapperAddressProtocol):
 
     def signature(self) -> Any:
         return _SIGNATURE
+
+
+class _CompileNotice(event.Listener):
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__name__ == "minimize":  # every fit's first need
+            say("Compiling the models. This takes about a minute, once.")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
 
 
 @typeof_impl.register(Kernel)

@@ -20,7 +20,7 @@ from predtask.power.recovery import STUDY_SIZE
 LEARNERS = 48  # the imagined participants over whom an order is judged
 WIDE_LEARNERS = 4  # those of them who also stand for the group in the verdict
 WEIGHTS = np.array([0.05, 0.05, 1.0])  # of the variances of alpha, gamma and nu
-VERDICT_WEIGHT = 0.2  # of the verdict's log variance, against that of each person's parameters
+VERDICT_WEIGHT = 0.12  # of the verdict's log variance, against that of each person's parameters
 PRIOR = 2  # a weak prior precision, over a parameter's range; it keeps hopeless cases from ruling the mean
 WARMTH = 0.002  # at first, a swap that costs this share of the variance is still often taken
 # The other traits show in the answers' own noise, or between pots, whatever the order.

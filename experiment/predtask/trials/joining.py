@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 KEYS = ("participant", "participant_id", "group")  # the first of these that the table has
+UNKNOWN = MISSING - {"none"}  # which can be a treatment
 REMEDY = "Give it a column `participant`, or `group` for a key to blind codes."
 
 
@@ -42,12 +43,13 @@ def _plain(name: str, cell: str) -> str:
 
 
 def join(
-    table: "Path | pd.DataFrame", subjects: Sequence[Subject], others: Collection[str], *, trust_ids: bool
+    table: "Path | pd.DataFrame", subjects: Sequence[Subject], others: Collection[str], reading: Reading
 ) -> tuple[list[Subject], list[str]]:
     """The subjects with the table's columns among their labels, and notes. `others` are IDs known, but not fitted."""
     sheet, key = _read(table)
+    trust_ids, pooled = reading.trust_ids, reading.pool_sessions
     what = "group" if key == "group" else "participant"
-    keys = {key: what} | ({"session": "session"} if "session" in sheet.columns else {})
+    keys = {key: what} | ({"session": "session"} if any(sheet.columns.get("session", ())) else {})
     ours = [
         tuple(each.id if name == "participant" else each.labels.get(name, "") for name in keys.values())
         for each in subjects
@@ -57,9 +59,9 @@ def join(
         for place, name in enumerate(keys.values())
     }
     for name in (name for name, labels in known.items() if not labels):
+        remedy = "leave out --pool-sessions" if name == "session" and pooled else "give other data"
         raise Refusal(
-            f"{sheet.path} is joined by `{name}`, but these fits have no {name}s. Take that column out, or give other "
-            "data."
+            f"{sheet.path} is joined by `{name}`, but these fits have no {name}s. Take that column out, or {remedy}."
         )
     ignored = {label.lower() for label in others}
     row_of: dict[tuple[str, ...], int] = {}
@@ -90,6 +92,8 @@ def _refuse_unknown(sheet: Sheet, row: int, column: str, known: dict[str, str], 
         return re.sub(r"^[a-z]*0*(?=[0-9])|\.0$", "", _plain(column, label))
 
     cell, title = sheet.columns[column][row], sheet.titles[column]
+    if not cell:
+        raise sheet.refusal(row, f"`{title}` is empty. Fill it in, or remove the row.")
     for label in (label for label in known.values() if bare(label) == bare(cell) and not trust_ids):
         raise sheet.refusal(
             row,
@@ -106,7 +110,7 @@ def _refuse_unknown(sheet: Sheet, row: int, column: str, known: dict[str, str], 
 
 def _with_row(subject: Subject, sheet: Sheet, row: int, keys: Collection[str]) -> Subject:
     cells = {
-        name: own[row] for name, own in sheet.columns.items() if name not in keys and own[row].lower() not in MISSING
+        name: own[row] for name, own in sheet.columns.items() if name not in keys and own[row].lower() not in UNKNOWN
     }
     recorded = subject.labels.get("group")
     if recorded and cells.get("group", recorded).lower() != recorded.lower():

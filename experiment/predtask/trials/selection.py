@@ -128,9 +128,7 @@ def select(
             for person in (selection.cohort.everyone if selection.cohort else ())
             for label in (person.id, *person.former_ids)
         ]
-        selection.subjects, notes = join(
-            reading.joined, selection.subjects, [*others, *selection.excluded], trust_ids=reading.trust_ids
-        )
+        selection.subjects, notes = join(reading.joined, selection.subjects, [*others, *selection.excluded], reading)
         selection.notes += notes
     for name in selection.label_columns:  # one spelling for each
         spelt = {level.lower(): level for level in selection.levels(name)}

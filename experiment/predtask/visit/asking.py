@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from predtask.design.protocol import load_protocol
-from predtask.errors import Refusal, listed, say, suggest
+from predtask.errors import Refusal, listed, say
 from predtask.journal.identity import parse_id
 from predtask.register.people import everyone_so_far, find_person
 from predtask.register.person import Person
@@ -32,7 +32,7 @@ def _choose(what: str, choices: Sequence[str], offer: str | None = None) -> str:
     def read(typed: str) -> str:
         for choice in (choice for choice in choices if choice.lower() == typed.lower()):
             return choice
-        raise Refusal(f"Type one of those. {suggest(typed, choices)}")
+        raise Refusal("Type one of those.")
 
     return _ask(f"Which {what}: {', '.join(choices)}?", f"--{what}", read, offer)
 
@@ -59,7 +59,7 @@ def completed(request: Request) -> Request:
     data, rehearsal = where_recorded(request)
     everyone = [person for person in everyone_so_far(data, only_strict_for="") if person.rehearsal == rehearsal]
     if open_ := [each.id for each in everyone if not (each.withdrawn or each.exclusion) and _is_unfinished(each)]:
-        say(f"Not yet finished: {listed(open_[::-1], 20)}.")
+        say(f"These have begun, and have a step or a session left: {listed(open_[::-1], 20)}.")
     label = _ask("Which participant?", "--participant", parse_id, next_id(everyone))
     person, group, session, slot = (
         find_person(everyone, label, rehearsal=rehearsal),
@@ -72,7 +72,9 @@ def completed(request: Request) -> Request:
         group = group if group in protocol.groups else None
     if protocol.sessions and person.sessions and not session:
         last = session_for(protocol, person, None)
-        session = _choose("session", protocol.sessions, last if Progress(person, last).next_step(protocol) else None)
+        under_way = Progress(person, last).next_step(protocol) is not None
+        say(f"Session {last} of participant {person.id} is {'not yet finished' if under_way else 'complete'}.")
+        session = _choose("session", protocol.sessions, last if under_way else None)
     holders = slot_holders(everyone)
     if not (slot or group or person.group or person.slot) and slot_in(label) in (None, *holders):
         slot = next_free_slot(holders)

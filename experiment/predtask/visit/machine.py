@@ -46,6 +46,7 @@ class Visit:
         progress, steps = self._progress, self._setup.steps
         waiting = progress.next_step(self._protocol)
         under_way = waiting is not None and not self._blocked(waiting)
+        changes = changes.within(steps, self._protocol.steps())
         self._marks = changes.marks(progress, steps, under_way=under_way)
         self._begun = changes.begun_before(progress, steps) if under_way else []
         marked = {mark.step: mark.state for mark in self._marks}

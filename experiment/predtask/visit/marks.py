@@ -1,7 +1,7 @@
 """Turning --skip and --repeat into marks on a visit's steps."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from predtask.design.steps import Step
 from predtask.errors import Refusal, suggest
@@ -15,6 +15,15 @@ class Changes:
     skips: Sequence[str] = ()
     repeats: Sequence[str] = ()
     reason: str | None = None
+
+    def within(self, steps: Sequence[Step], others: Sequence[Step]) -> "Changes":
+        """Without skips of steps that only other sessions have, so that one command serves every day."""
+        skips = [
+            name
+            for name in self.skips
+            if any(step.is_called(name) for step in steps) or not any(step.is_called(name) for step in others)
+        ]
+        return replace(self, skips=skips)
 
     def marks(self, progress: Progress, steps: Sequence[Step], *, under_way: bool) -> list[StepMark]:
         """Checked, but not yet written. `under_way` says that the visit has more to do here without them."""
