@@ -12,8 +12,10 @@ import sys
 import tarfile
 import tempfile
 import time
+import timeit
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -93,15 +95,13 @@ def cpm_toolbox(subject: Subject) -> float:
     return -float(fit.fit[0]["fun"])
 
 
-def timed(fit: Callable[[Subject], float], subjects: list[Subject]) -> tuple[float, np.ndarray]:
-    """Seconds a fit, as the best of three passes after a warm-up, and the log-likelihoods."""
-    fit(subjects[0])
-    passes = []
-    for _ in range(3):
-        began = time.perf_counter()
-        found = [fit(subject) for subject in subjects]
-        passes.append(time.perf_counter() - began)
-    return min(passes) / len(subjects), np.array(found)
+def timed(fits: Sequence[Callable[[Subject], float]], subjects: list[Subject]) -> np.ndarray:
+    """Each way's seconds a fit, from each participant's best try. They take turns, since a machine's speed wanders."""
+    tries = [
+        [[min(timeit.repeat(partial(fit, subject), number=1, repeat=3)) for fit in fits] for subject in subjects]
+        for _ in range(8)
+    ]
+    return np.min(tries, axis=0).mean(axis=0)
 
 
 def command(*arguments: object, repeats: int = 1, source: Path | None = None) -> tuple[float, float]:
@@ -133,7 +133,8 @@ def main(folder: Path) -> int:
     command("simulate", "--participants", 1000, "--out", folder / "data")
     people = [folder / "data" / f"sub-{number:02}" for number in range(1, 1001)]
     subjects = select(people[:27], PREDICTION, Study(Path())).subjects
-    (own, best), (cpm, cpm_best) = (timed(fit, subjects) for fit in (ours, cpm_toolbox))
+    best, cpm_best = (np.array(list(map(fit, subjects))) for fit in (ours, cpm_toolbox))
+    own, cpm = timed([ours, cpm_toolbox], subjects)
     targets = Targets()
     print(f"One adaptive_ph fit: ours {own * 1e3:.2f} ms, cpm-toolbox {cpm * 1e3:.1f} ms")
     targets.at_most("Largest gap between the optima", np.abs(best - cpm_best).max(), 0.01)

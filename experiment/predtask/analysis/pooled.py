@@ -27,6 +27,7 @@ POOLED_COLUMNS = ["participant", "model", "parameter", "estimate", "low", "high"
 POPULATION_COLUMNS = ["model", "parameter", "mean", "low", "high", "sd"]
 CONVERGENCE_COLUMNS = ["model", "converged", "effective_size", "r_hat", "unsettled", "sweeps"]
 CLEAR_LEAD = math.log(3)  # in log evidence
+LARGE = 400  # people
 FAR_BEHIND = 20  # no want of convergence hides that much
 Starts = Mapping[str, Sequence[Values]]  # by model: each person's own fit, or nothing where there is none
 
@@ -149,5 +150,7 @@ def pool_models(
         with one_blas_thread():
             return {fit.model.name: fit for fit in run_jobs(one, chosen, "Pooling")}
 
-    pooled = Pooled(subjects, fitted(models, ROUND if only_contenders else USUAL_SWEEPS))
+    # In a very large study, a model that mixes slowly is mostly one that is thousands of log units behind.
+    usual = USUAL_SWEEPS if len(subjects) <= LARGE else USUAL_SWEEPS // 2
+    pooled = Pooled(subjects, fitted(models, ROUND if only_contenders else usual))
     return Pooled(subjects, pooled.fits | fitted([fit.model for fit in pooled.in_doubt], MOST_SWEEPS))

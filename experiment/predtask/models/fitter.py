@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -41,14 +42,14 @@ class Fitter:
         if model not in self._best:
             bounds, count = self._bounds(model), len(model.parameters)
             given = np.empty((0, count))
-            if model.guesses:
-                low, high = np.array([each.typical for each in bounds]).T
-                given = low + (high - low) * screen_points(model.guesses, count)
             if model.contains:
                 # Starting from the smaller model's best means that this one can never score below it.
                 smaller, neutral = model.contains
-                given = np.concatenate([model.vector(self.best(smaller) | neutral)[np.newaxis], given])
-            screen, p = screen_points(model.screen, count), parameter_rows({}, [math.nan] * count)
+                given = model.vector(self.best(smaller) | neutral)[np.newaxis]
+            if model.guesses:
+                low, high = np.array([each.typical for each in bounds]).T
+                given = np.concatenate([given, low + (high - low) * screen_points(model.guesses, count)])
+            screen, p = screen_points(model.screen, count), _blank_rows(count)
             found = minimize(*self._problem(model, bounds), p, screen, given, model.starts)
             self._best[model] = dict(zip(model.parameters, found.tolist(), strict=True))
         return self._best[model]
@@ -64,7 +65,9 @@ class Fitter:
                 "answer's `trial.prediction` is NaN, for one."
             )
         described = self.family.describe(model, self.subject, latents)
-        return Fit(model, values | described, log_likelihood, int(self.family.scored(self.subject).sum()), latents)
+        return Fit(
+            model, values | described, log_likelihood, int(np.count_nonzero(self.family.scored(self.subject))), latents
+        )
 
     def intervals(self, fit: Fit) -> dict[str, Range]:
         model = fit.model
@@ -77,8 +80,19 @@ class Fitter:
         return [bounds[name] for name in model.parameters]
 
     def _problem(self, model: Model, own: list[Parameter]) -> tuple[Kernel, Kernel, Array, Array, Array]:
-        space = np.array([(low, high, bend, bend and 1 / math.expm1(bend)) for low, high, _, bend in own], float)
-        return model.learn, self.family.observer(model), self._data, self.subject.constants, space.reshape(-1, 4)
+        return model.learn, self.family.observer(model), self._data, self.subject.constants, _space(*own)
+
+
+@lru_cache
+def _blank_rows(parameters: int) -> Array:
+    """The search works in a copy."""
+    return parameter_rows({}, [math.nan] * parameters)
+
+
+@lru_cache
+def _space(*own: Parameter) -> Array:
+    rows = [(low, high, bend, bend and 1 / math.expm1(bend)) for low, high, _, bend in own]
+    return np.array(rows, float).reshape(-1, 4)
 
 
 def held_out_errors(family: Family, subject: Subject, models: list[Model]) -> Values:

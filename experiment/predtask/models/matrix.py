@@ -55,16 +55,34 @@ def previous_answers(subject: Subject) -> Array:
     return np.where(roles(subject) == SCORED, previous, np.nan)
 
 
+@compiled
+def _fill_from_order(data: Array, firsts: NDArray[np.bool_]) -> None:
+    """The columns that follow from the others. `NEXT_SHOWN` holds each row's own place until then."""
+    shown, mean = data[:, NEXT_SHOWN].copy(), data[:, LOG_SD].mean()
+    order, found = np.argsort(shown), _roles(data[:, PREDICTION].copy(), firsts)
+    block = position = 0
+    for row in range(len(data)):
+        back = not firsts[row] and shown[row] - shown[row - 1] > 1
+        block, position = (1, 1) if firsts[row] else (block + back, position + 1)
+        data[row, ROLE], data[row, RETURNS], data[row, BLOCK], data[row, POSITION] = found[row], back, block, position
+        data[row, OPENING], data[row, SPREAD_OF_SD] = data[row, PREDICTION], data[row, LOG_SD] - mean
+        data[row, NEXT_SHOWN] = order[row]
+
+
 def plain_matrix(subject: Subject) -> Array:
     """All that a learner and Gaussian noise need."""
-    data, back, positions = np.zeros((len(subject["sd"]), COLUMNS)), returns(subject), subject.positions
-    data[:, ROLE], data[:, REWARD], data[:, LOG_SD] = roles(subject), subject["reward"], np.log(subject["sd"])
-    data[:, PREDICTION] = data[:, OPENING] = subject["prediction"]
-    blocks = np.cumsum(back)
-    data[:, RETURNS], data[:, BLOCK] = back, 1 + blocks - blocks[np.arange(len(data)) - positions]
-    data[:, CONTROL], data[:, POSITION] = subject.columns.get("control", 0), positions + 1
-    data[:, SERIES], data[:, NEXT_SHOWN] = subject["series"], np.argsort(subject["shown"])
-    data[:, SPREAD_OF_SD] = data[:, LOG_SD] - data[:, LOG_SD].mean()
+    data, columns = np.zeros((len(subject["sd"]), COLUMNS)), subject.columns
+    data[:, PREDICTION], data[:, REWARD], data[:, LOG_SD] = (
+        columns["prediction"],
+        columns["reward"],
+        np.log(columns["sd"]),
+    )
+    data[:, CONTROL], data[:, SERIES], data[:, NEXT_SHOWN] = (
+        columns.get("control", 0),
+        columns["series"],
+        columns["shown"],
+    )
+    _fill_from_order(data, subject.firsts)
     return data
 
 

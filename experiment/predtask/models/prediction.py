@@ -118,7 +118,7 @@ class PredictionFamily(Family):
         given, modelled = subject["prediction"][scored], latents[scored, MEAN]
         values = {"r2": correlation(given, modelled) ** 2}
         if model.closed_form:
-            values["noise"] = max(math.sqrt(np.mean((given - modelled) ** 2)), LEAST_NOISE)
+            values["noise"] = max(math.sqrt((errors := given - modelled) @ errors / len(errors)), LEAST_NOISE)
             latents[~np.isnan(latents[:, MEAN]), SPREAD] = values["noise"]
         return values
 
@@ -203,7 +203,8 @@ class _Luck(NamedTuple):
 
 def correlation(xs: Array, ys: Array) -> float:
     """Pearson's r, or NaN where either side is constant."""
-    if len(xs) < 2 or min(np.ptp(xs), np.ptp(ys)) < 1e-9:
+    if len(xs) < 2:
         return math.nan
     xs, ys = xs - xs.sum() / len(xs), ys - ys.sum() / len(ys)
-    return float(xs @ ys / math.sqrt((xs @ xs) * (ys @ ys)))
+    spreads = math.sqrt(xs @ xs), math.sqrt(ys @ ys)
+    return math.nan if min(spreads) < 1e-9 else float(xs @ ys) / math.prod(spreads)
