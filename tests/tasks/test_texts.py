@@ -15,7 +15,8 @@ from predtask.scenes.shapes import Layer, Text, flattened
 from predtask.scenes.texts import money
 from predtask.study import Study
 from predtask.tasks import TASKS
-from predtask.tasks.base import Input
+from predtask.tasks.devices import Controls
+from predtask.tasks.inputs import Click, Roll
 from predtask.tasks.pages import Menu, all_pages, question_page
 
 
@@ -80,10 +81,10 @@ def test_german_has_all_that_english_has_and_its_own_numbers():
 def test_a_question_starts_on_its_hint_and_any_roll_leads_to_the_options():
     theme = look()[0].theme
     for way in (-1, 1):
-        menu = Menu(theme, question_page(theme, "?"), ["a", "b"], hint="Roll", speed=1)
+        menu = Menu(theme, question_page(theme, "?"), ["a", "b"], Controls(), hint="Roll", speed=1)
         menu.shown(0)
-        assert menu.step(1, [Input(1, "click")])[-1][0].color == theme.colors.text and not menu.done
-        menu.step(2, [Input(2, "move", y=8 * way)])
+        assert menu.step(1, [Click(1)])[-1][0].color == theme.colors.text and not menu.done
+        menu.step(2, [Roll(2, 0, 8 * way)])
         assert menu.choice == 0
 
 

@@ -12,7 +12,7 @@ from predtask.scenes.paint import Painter
 from predtask.scenes.shapes import Text
 from predtask.study import DEFAULTS, Study
 from predtask.tasks import TASKS
-from predtask.tasks.base import Input
+from predtask.tasks.inputs import Click, Roll
 from predtask.tasks.pages import all_pages
 from predtask.tasks.payment import payoff
 from predtask.tasks.player import LONGEST_HOLD, Player, Timebase
@@ -46,7 +46,7 @@ def finished(*events):
     for event in events:
         if event.time > 3.4:
             go_to(player, "delay")
-        player.take(event._replace(time=PLAN.scale_onset + event.time))
+        player.take(replace(event, time=PLAN.scale_onset + event.time))
     go_to(player, "outcome")
     return vars(memory.records[-1])
 
@@ -69,22 +69,22 @@ def test_payoffs(prediction, control, amount):
 
 
 def test_slow_rolling_adds_up_and_the_ends_hold_no_slack():
-    assert finished(*[Input(0.1, "move", y=0.2)] * 15, Input(1, "click"))["prediction"] == 53
-    assert finished(Input(0.1, "move", y=500), Input(0.2, "move", y=-3), Input(1, "click"))["prediction"] == 97
+    assert finished(*[Roll(0.1, 0, 0.2)] * 15, Click(1))["prediction"] == 53
+    assert finished(Roll(0.1, 0, 500), Roll(0.2, 0, -3), Click(1))["prediction"] == 97
 
 
 def test_only_the_first_fresh_press_inside_the_phase_counts():
-    row = finished(Input(-0.001, "click"), Input(1, "click"), Input(2, "move", y=9), Input(3, "click"))
+    row = finished(Click(-0.001), Click(1), Roll(2, 0, 9), Click(3))
     assert (row["prediction"], row["rt"]) == (50, 1)
-    assert finished(Input(3.499, "click"))["prediction"] == 50
-    missed = finished(Input(1, "move", y=9), Input(3.501, "click"))
+    assert finished(Click(3.499))["prediction"] == 50
+    missed = finished(Roll(1, 0, 9), Click(3.501))
     assert [missed[key] for key in ("prediction", "rt", "reward", "payoff", "marker")] == [None, None, None, "0.00", 59]
 
 
 def test_an_outcome_waits_for_its_answer_to_reach_the_disk_but_not_for_ever():
     memory = Memory()
     player = player_at("scale", memory)
-    player.take(Input(PLAN.scale_onset + 1, "click"))
+    player.take(Click(PLAN.scale_onset + 1))
     go_to(player, "delay")
     memory.saved = False
     player.advance(PLAN.outcome_onset + 0.1)

@@ -2,18 +2,19 @@
 
 import contextlib
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from statistics import median
 
-from predtask.checks.rig import FAILED, OK, Result, gather, study_or_default
-from predtask.errors import count, say
+from predtask.checks.results import FAILED, OK, Result, gather
+from predtask.checks.rig import study_or_default
+from predtask.errors import count, listed, say
 from predtask.rig.link import SerialLink
-from predtask.rig.settings import load_rig
+from predtask.rig.settings import Rig, load_rig
 from predtask.rig.trigger_boxes import PULSE_BIT, XID_LENGTH, XID_START
 from predtask.study import Study
-from predtask.tasks.base import Input
+from predtask.tasks.inputs import Input, Press
 from predtask.visit.open_rig import OpenRig
 
 ENOUGH = 6
@@ -68,7 +69,7 @@ def listen(study: Study, rig_name: str | None, wait: float, port: str | None, ba
             return Result("listen", FAILED, "these are a Cedrus box's XID packets", "Switch the box to ASCII mode.")
         heard = byte_signals(received)
     else:
-        with OpenRig(rig, study_or_default(study)[1]) as opened:
+        with OpenRig(Rig(display=rig.display), study_or_default(study)[1]) as opened:
             opened.check_screen()
             opened.open_window()
             say(f"Start the scanner. Listening to the keyboard for up to {wait:g} s.")
@@ -77,6 +78,8 @@ def listen(study: Study, rig_name: str | None, wait: float, port: str | None, ba
             )
         heard = _keys(events)
     found = steadiest(heard, FEWEST)
+    if signals := Counter(setting.partition(" = ")[2] for _, setting in heard):
+        say(f"Heard: {listed([f'{signal} ({times}x)' for signal, times in signals.items()], 20)}.")
     if found is None:
         remedy = "Start the scanner, and check the cable, the baud rate and the box's mode."
         return Result("listen", FAILED, f"{count(len(heard), 'signal')} came, and none on a steady beat", remedy)
@@ -91,4 +94,4 @@ def listen(study: Study, rig_name: str | None, wait: float, port: str | None, ba
 
 
 def _keys(events: Sequence[Input]) -> Heard:
-    return [(event.time, f"pulse = '{event.value}'") for event in events if event.kind == "key"]
+    return [(event.time, f"pulse = {event.key!r}") for event in events if isinstance(event, Press)]

@@ -1,17 +1,17 @@
-"""Testing the rig before the participant arrives. Each check gives a result, what it found, and a remedy."""
+"""Testing the rig before the participant arrives."""
 
-import math
 import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
+from predtask.checks import devices
+from predtask.checks.results import FAILED, OK, SKIPPED, WARNING, Result, attempted, gather, judged
 from predtask.design.optimized import load_optimized
 from predtask.design.prediction import poor_fit
-from predtask.design.protocol import load_protocol
+from predtask.design.protocol import Protocol, load_protocol
 from predtask.errors import Refusal, count, say
 from predtask.export.design_files import check_designs
 from predtask.journal.disk import sync
@@ -24,48 +24,25 @@ from predtask.scenes.shapes import Box, Layer, Text
 from predtask.scenes.texts import untrue
 from predtask.study import DEFAULTS, Study
 from predtask.tasks import TASKS
-from predtask.tasks.base import Input
-from predtask.tasks.pages import Still, all_pages
+from predtask.tasks.devices import Controls
+from predtask.tasks.inputs import Dropped, Input, Pulse
+from predtask.tasks.pages import all_pages
 from predtask.visit.open_rig import OpenRig
 from predtask.visit.setup import check_space, nearest_folder
 
-OK, WARNING, FAILED, SKIPPED = "ok", "warning", "FAILED", "skipped"
 SLOTS = 24
 VOLUMES = 6
 FRAME_TEST = 3.0
 MOST_DROPPED = 0.02
 SLOW_DISK = 0.5
 MOST_LATENCY_MS = 2
-MOST_ACCELERATION = 1.3
-PATIENCE = 60  # seconds for each thing that the operator is asked to do
 
 
-class Result(NamedTuple):
-    check: str
-    result: str
-    found: str
-    remedy: str | None = None
-
-
-def judged(check: str, good: bool, found: str, remedy: str, otherwise: str = FAILED) -> Result:
-    return Result(check, OK, found) if good else Result(check, otherwise, found, remedy)
-
-
-def attempted(check: str, action: Callable[[], object], found: str) -> Result:
-    """A refusal's first sentence is the cause, and the rest its remedy."""
-    try:
-        action()
-    except Refusal as refusal:
-        cause, _, remedy = str(refusal).partition(". ")
-        return Result(check, FAILED, cause, remedy or None)
-    return Result(check, OK, found)
-
-
-def study_or_default(study: Study) -> tuple[float, Appearance]:
-    """The TR and the appearance. Broken conditions are one failed check, and no reason to skip the others."""
+def study_or_default(study: Study) -> tuple[Protocol, Appearance]:
+    """Broken conditions are one failed check, and no reason to skip the others."""
     try:
         protocol = load_protocol(study.conditions)
-        return protocol.scanner.tr, load_appearance(study, protocol, study.site.theme, study.site.language)
+        return protocol, load_appearance(study, protocol, study.site.theme, study.site.language)
     except Refusal:
         if study.folder == DEFAULTS:
             raise
@@ -74,14 +51,11 @@ def study_or_default(study: Study) -> tuple[float, Appearance]:
 
 def check_rig(study: Study, rig_name: str | None, data: Path, *, wait: float, attended: bool) -> list[Result]:
     rig = load_rig(study, rig_name or study.site.rig or "desk")
-    results = [
-        _conditions(study),
-        _disk(data),
-    ]
-    tr, appearance = study_or_default(study)
+    protocol, appearance = study_or_default(study)
+    results = [_conditions(study, rig.controls), *devices.response_time(rig.controls, protocol), _disk(data)]
     with OpenRig(rig, appearance) as opened:
         port = Result("port", SKIPPED, "this rig has no serial port")
-        if rig.scanner.source in ("serial", "emulated"):
+        if rig.scanner.source in ("serial", "emulated") or rig.answers_by_serial:
             port = attempted("port", opened.connect, f"{rig.scanner.port or 'the emulated line'} is open")
         screen = attempted("screen", opened.check_screen, "")
         if screen.result == OK:
@@ -89,28 +63,30 @@ def check_rig(study: Study, rig_name: str | None, data: Path, *, wait: float, at
             screen = screen._replace(
                 found="screen {}, {} x {} pixels".format(rig.display.screen, *opened.window.painter.size)
             )
-        results += [port, usb_latency(rig), screen]
+        remedy = "It matters only if frames are dropped. On Linux, allow `nice -5` in /etc/security/limits.conf."
+        found = "raised" if opened.has_priority else "the system won't raise it"
+        results += [port, usb_latency(rig), screen, judged("priority", opened.has_priority, found, remedy, WARNING)]
         if screen.result == OK:
             results += _frames(opened)
-            unattended = [
-                Result(name, SKIPPED, "it needs a person; leave out --yes") for name in ("test card", "trackball")
-            ]
-            results += [_test_card(opened), *_trackball(opened)] if attended else unattended
+            skipped = Result("test card", SKIPPED, "it needs a person; leave out --yes")
+            results.append(_test_card(opened) if attended else skipped)
+            results += devices.response_device(opened, protocol, attended=attended)
+        results.append(devices.event_markers(opened, wait))
         if rig.scanner.source == "none":
             results.append(Result("pulses", SKIPPED, "this rig has no scanner", "Give --rig to test one."))
         elif FAILED in (port.result, screen.result):
             results.append(Result("pulses", SKIPPED, "they need the port and the screen"))
         else:
-            results.append(_pulses(opened, tr, wait))
+            results.append(_pulses(opened, protocol.scanner.tr, wait))
     return results
 
 
-def _conditions(study: Study) -> Result:
+def _conditions(study: Study, controls: Controls) -> Result:
     doubts: list[str | None] = []
 
     def try_them() -> None:
         protocol, optimized = load_protocol(study.conditions), load_optimized(study.conditions)
-        appearance = load_appearance(study, protocol, study.site.theme, study.site.language)
+        appearance = load_appearance(study, protocol, study.site.theme, study.site.language, controls.handling)
         all_pages(TASKS, appearance, protocol)
         for day, session in enumerate(protocol.sessions or [None]):
             for task in TASKS.values():
@@ -145,7 +121,7 @@ def _disk(data: Path) -> Result:
     return judged("disk", took < SLOW_DISK, found, "Record on a local disk, and copy the data afterwards.", WARNING)
 
 
-def usb_latency(rig: Rig, devices: Path = Path("/sys/bus/usb-serial/devices")) -> Result:
+def usb_latency(rig: Rig, adapters: Path = Path("/sys/bus/usb-serial/devices")) -> Result:
     name = "USB latency"
     if rig.scanner.source != "serial":
         return Result(name, SKIPPED, "this rig has no serial adapter")
@@ -154,31 +130,13 @@ def usb_latency(rig: Rig, devices: Path = Path("/sys/bus/usb-serial/devices")) -
             "For an FTDI adapter, set its Latency Timer to 1 ms (Windows: Device Manager, Port Settings, Advanced)."
         )
         return Result(name, WARNING, "it can't be read on this system", remedy)
-    timer = devices / Path(str(rig.scanner.port)).resolve().name / "latency_timer"
+    timer = adapters / Path(str(rig.scanner.port)).resolve().name / "latency_timer"
     if not timer.exists():
         return Result(name, SKIPPED, "this port has no latency timer")
     held = int(timer.read_text())
     return judged(
         name, held <= MOST_LATENCY_MS, f"the adapter holds bytes for up to {held} ms", f"Run: echo 1 | sudo tee {timer}"
     )
-
-
-def gather(
-    opened: OpenRig, text: str, seconds: float, enough: Callable[[list[Input]], bool] = lambda _: False
-) -> list[Input]:
-    """Show a message, and collect the input until there is enough or the time is up."""
-    events: list[Input] = []
-
-    def over(elapsed: float, inputs: Sequence[Input]) -> bool:
-        events.extend(event for event in inputs if event.time >= began)
-        return elapsed >= seconds or enough(events)
-
-    still = Still((parts.message(opened.appearance.theme, text),), over)
-    opened.prepare(still)
-    opened.start_afresh()
-    began = opened.window.now()
-    opened.play(still)
-    return events
 
 
 def _frames(opened: OpenRig) -> Iterator[Result]:
@@ -189,8 +147,13 @@ def _frames(opened: OpenRig) -> Iterator[Result]:
         else "flips don't wait for the screen, so predtask paces itself at 60 Hz"
     )
     yield judged("refresh rate", pacer.synced, found, "Turn on vertical sync in the graphics driver.", WARNING)
+    opened.window.take_focus()
+    remedy = "Click on the task's window once it has opened, or its keys and clicks are lost."
+    yield judged(
+        "focus", opened.window.focused, f"the window {'has' if opened.window.focused else 'lacks'} it", remedy, WARNING
+    )
     dropped = sum(
-        event.value for event in gather(opened, "Measuring the frames", FRAME_TEST) if event.kind == "dropped"
+        event.frames for event in gather(opened, "Measuring the frames", FRAME_TEST) if isinstance(event, Dropped)
     )
     frames = round(FRAME_TEST / pacer.period)
     remedy = "Close other programs, plug in the power, and extend the desktop rather than cloning it."
@@ -222,41 +185,18 @@ def _test_card(opened: OpenRig) -> Result:
     return judged("test card", good, f"judged by the operator, with mirror = {opened.rig.display.mirror}", remedy)
 
 
-def _trackball(opened: OpenRig) -> Iterator[Result]:
-    def roll(text: str) -> tuple[float, int | None]:
-        """How far the marker would move, and which button ended it."""
-        say(text)
-        events = gather(opened, text, PATIENCE, lambda events: any(event.kind == "click" for event in events))
-        return sum(event.y for event in events), next((event.value for event in events if event.kind == "click"), None)
-
-    say("Every mouse on this computer moves the marker. Keep your hands off your own, now and during the runs.")
-    slow, first = roll("Roll the trackball UP by half a turn, slowly. Then press its LEFT button.")
-    remedy = "Change the sign of `pointer.gain`." if slow else "Plug the trackball in, and put its box in mouse mode."
-    yield judged("trackball direction", slow > 0, f"half a turn up moved the marker by {slow:+.0f} points", remedy)
-    fast, second = roll("Roll it UP by half a turn again, quickly. Then press its RIGHT button.")
-    working = len({first, second} - {None})
-    yield judged(
-        "trackball buttons",
-        working == 2,
-        f"{count(working, 'different button')} answered",
-        "Check its cable and its box's mode.",
-    )
-    ratio = abs(fast / slow) if slow else math.nan
-    remedy = "Turn pointer acceleration off in the system's mouse settings (Windows: Enhance pointer precision)."
-    steady = 1 / MOST_ACCELERATION < ratio < MOST_ACCELERATION
-    yield judged("trackball acceleration", steady, f"a quick roll went {ratio:.2f} times as far as a slow one", remedy)
-
-
 def _pulses(opened: OpenRig, tr: float, wait: float) -> Result:
     link = opened.rig.scanner
     say(f"Start the scanner. Listening for up to {wait:g} s.")
 
     def enough(events: list[Input]) -> bool:
-        return sum(event.kind == "pulse" for event in events) >= VOLUMES * link.pulses_per_volume
+        return sum(isinstance(event, Pulse) for event in events) >= VOLUMES * link.pulses_per_volume
 
     with opened.emulated_scan(tr, VOLUMES + 1):
         times = [
-            event.time for event in gather(opened, "Listening for the scanner", wait, enough) if event.kind == "pulse"
+            event.time
+            for event in gather(opened, "Listening for the scanner", wait, enough)
+            if isinstance(event, Pulse)
         ]
     series = max(PulseAligner(tr, link.pulses_per_volume).series(times), key=lambda each: each.volumes, default=None)
     if series is None or series.volumes < 3:

@@ -95,16 +95,17 @@ def visit(skips: tuple[str, ...], repeats: tuple[str, ...], reason: str | None, 
 def check(study: "Study", rig: str | None, data: Path | None, yes: bool, wait: float, listen: bool, **line: Any) -> int:
     """Test the rig before the participant arrives."""
     from predtask.checks import listening
-    from predtask.checks import rig as checks
+    from predtask.checks.results import FAILED, Result
+    from predtask.checks.rig import check_rig
 
     if listen:
         results = [listening.listen(study, rig, wait, **line)]
     elif any(line.values()):
         raise Refusal("--port and --baud go with --listen. Add it, or put them in the rig file.")
     else:
-        results = checks.check_rig(study, rig, data or study.data(), wait=wait, attended=not yes)
-    show_table(checks.Result._fields, [result._asdict() for result in results])
-    return int(any(result.result == checks.FAILED for result in results))
+        results = check_rig(study, rig, data or study.data(), wait=wait, attended=not yes)
+    show_table(Result._fields, [result._asdict() for result in results])
+    return int(any(result.result == FAILED for result in results))
 
 
 def _pulse_numbers(_context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]) -> set[int]:
@@ -169,6 +170,7 @@ def replay(path: Path, study: "Study", frames: Path | None, speed: float) -> Non
     from predtask.register.folder import journal_at
     from predtask.runs.replay import Replay
     from predtask.scenes.appearance import Appearance, load_appearance
+    from predtask.tasks.devices import DESCRIPTIONS
 
     journal = journal_at(path)
     if journal.setup.appearance:
@@ -176,6 +178,8 @@ def replay(path: Path, study: "Study", frames: Path | None, speed: float) -> Non
     else:  # a simulated participant, who saw no screen
         appearance = load_appearance(study, journal.setup.protocol, study.site.theme, study.site.language)
     again = Replay(journal, appearance, speed)
+    if not journal.setup.simulated:
+        say(f"The participant answered with {DESCRIPTIONS[journal.setup.controls.device]}.")
     if frames:
         say(f"Saved {again.save_frames(frames)} pictures in {frames}")
         return
@@ -188,4 +192,14 @@ def replay(path: Path, study: "Study", frames: Path | None, speed: float) -> Non
         rig.show(again)
 
 
-COMMANDS = [demo, run, visit, check, emulate, replay]
+@click.command()
+@click.argument("folder", type=FOLDER)
+def stick(folder: Path) -> None:
+    """Build FOLDER, which runs on Windows with no Python, internet or administrator."""
+    from predtask.stick import build_stick
+
+    size = build_stick(folder)
+    say(f"{folder} is ready, and takes {size / 1e6:.0f} MB. On Windows, double-click prompt.bat in it.")
+
+
+COMMANDS = [demo, run, visit, check, emulate, replay, stick]

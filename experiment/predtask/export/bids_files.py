@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from predtask.export.events import Clock, cursor_changes, events
+from predtask.export.events import Clock, cursor_changes, events, other_markers
 from predtask.export.glossary import COLUMNS, TRIAL_TYPES
 from predtask.export.output import Files, as_json
 from predtask.files import tsv
 from predtask.files.tsv import Row
 from predtask.journal.reading import Journal
+from predtask.journal.records import Marker
 from predtask.tasks.base import Task
 
 CURSOR_RATE = 50
@@ -26,7 +27,16 @@ class AddedColumn(NamedTuple):
 
 def behavioural_files(part: Journal, stem: Path) -> Files:
     task = part.task
-    columns = ["trial", *_trial_columns(task), "response_time", "task_run", "part", "kind", *task.constant_columns]
+    columns = [
+        "trial",
+        *_trial_columns(task),
+        "response_time",
+        "task_run",
+        "part",
+        "kind",
+        *task.constant_columns,
+        "device",
+    ]
     rows = (
         _shared(part) | vars(trial) | {"response_time": trial.rt and trial.rt * part.setup.speed}
         for trial in part.trials
@@ -47,6 +57,7 @@ def _shared(journal: Journal) -> Row:
         "task_run": journal.id.run,
         "part": journal.id.part,
         "kind": journal.kind,
+        "device": journal.setup.controls.device,
         **vars(journal.setup.protocol.constants),
     }
 
@@ -78,15 +89,19 @@ def event_tables(
         "kind",
         *task.constant_columns,
         *(["group"] if group else []),
+        "device",
+        *(["value", "value_delay"] if journal.of(Marker) else []),
     ]
+    screens = events(journal, clock)
     rows: list[Row] = [
         event.values
         | {"onset": round(event.onset, 4), "duration": round(event.duration, 4), "trial_type": event.trial_type}
         | _shared(journal)
         | {"group": group}
-        | {column.name: column.values[index] for column in added}
-        for index, event in enumerate(events(journal, clock))
+        | {column.name: column.values[index] if index < len(screens) else 0 for column in added}
+        for index, event in enumerate([*screens, *other_markers(journal, clock)])
     ]
+    rows.sort(key=lambda row: row["onset"])
     levels = {kind: TRIAL_TYPES[kind] for kind in sorted({row["trial_type"] for row in rows})}
     presentation = {"SoftwareName": "PsychoPy", "SoftwareRRID": "RRID:SCR_006571"}
     presentation |= (

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from predtask.files.tsv import Row
 from predtask.journal.reading import Journal
-from predtask.journal.records import Restart
+from predtask.journal.records import Marker, Restart
 from predtask.scan.account import scan_of
 from predtask.tasks.records import Onset, Response
 
@@ -54,6 +54,7 @@ def events(journal: Journal, clock: Clock) -> list[Event]:
     task, scan = journal.task, scan_of(journal)
     finished = {trial.trial: trial for trial in journal.trials}
     traces = {response.trial: response.trace for response in journal.of(Response)}
+    codes = {(marker.time, marker.event): marker for marker in journal.of(Marker)}
     abandoned = journal.abandoned_screens
     onsets = [*abandoned, *journal.of(Onset)]
     changes = sorted([*map(journal.since_zero, [*onsets, *journal.of(Restart)]), journal.length])
@@ -66,6 +67,8 @@ def events(journal: Journal, clock: Clock) -> list[Event]:
         if phase not in task.event_types or unseen or not clock.span[0] <= start < clock.span[1]:
             continue
         values = (vars(trial) if trial else {"trial": onset.trial}) | {"unscanned": scan.is_unscanned(start)}
+        if marker := codes.get((onset.time, phase)):
+            values |= _marker_cells(marker, clock)
         asks, kind = phase == task.trial_type.asks, task.event_types[phase]
         length = max(end - start, SHORTEST / clock.stretch)
         if trial is None:
@@ -80,6 +83,21 @@ def events(journal: Journal, clock: Clock) -> list[Event]:
             values |= {"response_time": round(length * clock.stretch, 4), "movement": movement}
         found.append(Event(clock(start), length * clock.stretch, kind, values))
     return found
+
+
+def _marker_cells(marker: Marker, clock: Clock) -> Row:
+    return {"value": marker.code, "value_delay": marker.sent and round((marker.sent - marker.time) * clock.stretch, 4)}
+
+
+def other_markers(journal: Journal, clock: Clock) -> list[Event]:
+    """Those that belong to no screen."""
+    return [
+        Event(clock(start), 0, f"marker_{marker.event}", {"trial": marker.trial} | _marker_cells(marker, clock))
+        for marker in journal.of(Marker)
+        if marker.event not in journal.task.event_types
+        and journal.zero is not None
+        and clock.span[0] <= (start := journal.since_zero(marker)) < clock.span[1]
+    ]
 
 
 def _travel(start: int | None, trace: Sequence[tuple[float, int | None]]) -> float:

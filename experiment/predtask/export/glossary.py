@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from predtask.tasks.devices import DESCRIPTIONS
+
 
 def _described(text: str, units: str | None = None) -> dict[str, Any]:
     return {"Description": text} | ({"Units": units} if units else {})
@@ -27,6 +29,9 @@ TRIAL_TYPES = {
     "choice": "The four machines, from their onset until one was chosen",
     "spin": "The chosen machine spinning",
     "target": "The scale with a target, from its onset until the answer was confirmed",
+    "marker_start": "No screen: the event marker for the run's time zero",
+    "marker_response": "No screen: the event marker for a confirmed answer",
+    "marker_end": "No screen: the event marker for the run's end",
 }
 COLUMNS = {
     "response_time": _described("From the screen's onset to the confirmed answer", "s"),
@@ -45,7 +50,7 @@ COLUMNS = {
     "prediction_error": _described("The reward minus the prediction, in scale points"),
     "payoff": _described("What the trial pays if it is drawn, in the study's currency"),
     "marker": _described("The marker's last position, which on a missed trial is no answer"),
-    "target": _described("The number to roll to, in scale points"),
+    "target": _described("The number to move the marker to, in scale points"),
     "response": _described("The confirmed position, in scale points"),
     "error": _described("The response minus the target, in scale points"),
     "choice": _described("The chosen machine, from 1 on the left to 4"),
@@ -55,6 +60,9 @@ COLUMNS = {
         "Description": "What kind of run this was. Kinds are never analysed together",
         "Levels": {"scanned": "With a scanner", "pilot": "Without one", "rehearsal": "Simulated, shortened or sped up"},
     },
+    "device": {"Description": "What the participant answered with", "Levels": DESCRIPTIONS},
+    "value": _described("The event marker's code"),
+    "value_delay": _described("How long after the onset the code went out; n/a if it never did", "s"),
     "group": _described("The participant's group, which may be a blind code"),
     "scale": _described("The top of the scale, in points"),
     "decay": _described("The factor by which an arm's mean nears the center on each trial"),

@@ -8,6 +8,7 @@ from pydantic import AliasChoices, Field
 
 from predtask.design.base import OptimizedSchedule, PlannedTrial
 from predtask.design.protocol import Protocol
+from predtask.tasks.devices import Controls
 from predtask.tasks.records import Answer, Count, Record, Stored, Time
 
 P = TypeVar("P", bound=PlannedTrial, covariant=True)
@@ -44,6 +45,7 @@ class Setup(Stored, Generic[P]):
     discard: Annotated[int, Field(ge=0, le=1000)] = 0
     stop_when_silent: bool = True
     display: Display = Display()
+    controls: Controls = Controls()  # noqa: RUF009  # frozen
     spares: tuple[str, ...] = ()
     # These three are for people to read.
     simulated: Json | None = None
@@ -104,6 +106,17 @@ class Focus(Connection):
 class Dropped(Record):
     type = "dropped"
     frames: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Marker(Record):
+    """An event marker. `time` is its event's."""
+
+    type = "marker"
+    code: Annotated[int, Field(ge=1, le=255)]
+    event: str  # a phase, `response`, `start` or `end`
+    trial: Count | None
+    sent: Time | None  # None if the box didn't take it
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -67,7 +67,8 @@ class Writer:
         self._thread.start()
 
     def add(self, record: Record, *, durable: bool = False) -> None:
-        self._asked += durable
+        if durable:  # only the main thread asks for that, and others add records too
+            self._asked += 1
         self._queue.put((record, durable))
 
     @property

@@ -12,7 +12,7 @@ from predtask.errors import count
 from predtask.models.choosers import ARMS, EXPLORED, MEANS
 from predtask.report import plots, pooled
 from predtask.report.charts import COLORS, Panel, grid
-from predtask.report.methods import CHANGED, comparing, fitting, span, who
+from predtask.report.methods import CHANGED, answering, comparing, fitting, span, who
 from predtask.report.page import Block, Section, Table
 
 MODEL_NAMES = {
@@ -87,6 +87,7 @@ def methods(results: Results) -> str:
     return " ".join(
         [
             *sentences,
+            *answering(results, with_marker=False),
             fitting(results, MODEL_NAMES | {"bayes_greedy": greedy}),
             *comparing(results),
             *[CHANGED] * (len(results.selection.protocols) > 1),

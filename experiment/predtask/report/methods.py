@@ -10,6 +10,7 @@ from predtask.design.protocol import PotRuns, Protocol
 from predtask.errors import count
 from predtask.models.pooling.fit import LEAST_SIZE, WORST_R_HAT
 from predtask.scenes.texts import money
+from predtask.tasks.devices import DESCRIPTIONS
 
 ENGLISH = "en"
 CHANGED = "[The protocol changed during this study. This describes the first participant's; edit it.]"
@@ -59,6 +60,16 @@ def who(results: Results) -> str:
     return f"We analysed {people}{f' ({series(sizes)})' if sizes else ''} with {lengths} trials {apart}.{source}"
 
 
+def answering(results: Results, *, with_marker: bool = True) -> list[str]:
+    devices = results.selection.devices
+    used = [
+        (DESCRIPTIONS[name] if with_marker else DESCRIPTIONS[name].partition(",")[0])
+        + f" ({count(len(people), 'participant')})" * (len(devices) > 1)
+        for name, people in devices.items()
+    ]
+    return [f"They answered with {', or with '.join(used)}."] if used else []
+
+
 def fitting(results: Results, names: dict[str, str]) -> str:
     fitted = [model.name for model in results.models if (results.fits["model"] == model.name).any()]
     listed = "; ".join(names.get(name, f"our own model {name}") for name in fitted)
@@ -106,6 +117,7 @@ def prediction_methods(results: Results) -> str:
     sentences = [who(results)]
     if selection.protocols:
         sentences += _task(selection.protocols[0], selection.task.name, selection.kind == "scanned", selection.waits)
+        sentences += answering(results)
     else:
         sds = sorted({sd for each in results.subjects for sd in each.subject["sd"].tolist()})
         scale = selection.subjects[0].constants[0]

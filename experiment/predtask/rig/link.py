@@ -10,8 +10,8 @@ import serial
 
 from predtask.errors import Refusal
 from predtask.rig.settings import ScannerLink
-from predtask.rig.trigger_boxes import Decoder
-from predtask.tasks.base import Input
+from predtask.rig.trigger_boxes import TO_ASCII_MODE, Decoder
+from predtask.tasks.inputs import Input, Link
 
 READ_TIMEOUT = 0.1
 REOPEN_EVERY = 0.1
@@ -25,7 +25,7 @@ def open_port(name: str, baud: int) -> serial.Serial:
     return port
 
 
-def open_or_refuse(name: str, baud: int) -> serial.Serial:
+def open_or_refuse(name: str, baud: int, key: str = "port") -> serial.Serial:
     try:
         return open_port(name, baud)
     except (OSError, ValueError) as error:
@@ -39,7 +39,7 @@ def open_or_refuse(name: str, baud: int) -> serial.Serial:
         else:
             ports = ", ".join(port.device for port in comports()) or "none"
             cause = "it doesn't exist" if code == errno.ENOENT else str(error).rstrip(".")
-            problem = f"{cause}. Plug the adapter in, or correct `port` in the rig file (ports found: {ports})"
+            problem = f"{cause}. Plug the adapter in, or correct `{key}` in the rig file (ports found: {ports})"
         raise Refusal(f"The port {name} can't be opened: {problem}.") from None
 
 
@@ -69,16 +69,18 @@ class SerialLink:
             try:
                 self._read_until_closed()
             except OSError:  # pyserial's own exception is one too
-                self._deliver(Input(time.perf_counter(), "link", False))
+                self._deliver(Link(time.perf_counter(), False))
             with contextlib.suppress(OSError):
                 self.port.close()
             if not self._reopen():
                 return
-            self._deliver(Input(time.perf_counter(), "link", True))
+            self._deliver(Link(time.perf_counter(), True))
 
     def _read_until_closed(self) -> None:
         # Reading never pauses, so no old byte can lie in the port when a run starts to wait.
         decoder = Decoder(self._settings.coding, self._settings.pulse, self._settings.buttons)
+        if self._settings.coding == "cedrus":  # another study's script may have left the box in XID mode
+            self.port.write(TO_ASCII_MODE)
         while not self._closing.is_set():
             data = self.port.read(1)
             stamp = time.perf_counter()
@@ -86,8 +88,8 @@ class SerialLink:
                 continue
             if self._on_byte:
                 self._on_byte(stamp, data[0])
-            for kind, value in decoder.signals(data[0]):
-                self._deliver(Input(stamp, kind, value))
+            for event in decoder.events(stamp, data[0]):
+                self._deliver(event)
 
     def _reopen(self) -> bool:
         while not self._closing.wait(REOPEN_EVERY):

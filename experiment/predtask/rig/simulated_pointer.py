@@ -1,9 +1,9 @@
-"""A simulated participant's hand. It works the pointer, so its answers take the same path as a person's."""
+"""A simulated participant's hand. It acts in place of the response device, whichever that is."""
 
 from collections.abc import Callable
 from typing import NamedTuple
 
-from predtask.rig.window import Window
+from predtask.tasks.inputs import Confirm, Input, Move
 
 STARTS_AT = 0.3  # shares of the time that an answer takes
 ARRIVES_AT = 0.85
@@ -16,8 +16,8 @@ class Aim(NamedTuple):
 
 
 class SimulatedPointer:
-    def __init__(self, window: Window, aim: Callable[[], Aim | None]) -> None:
-        self._window, self._aim = window, aim
+    def __init__(self, deliver: Callable[[Input], None], aim: Callable[[], Aim | None]) -> None:
+        self._deliver, self._aim = deliver, aim
         self._last = 0.0
 
     def __call__(self, now: float) -> None:
@@ -28,6 +28,6 @@ class SimulatedPointer:
         start, arrival = max(previous, aim.since + STARTS_AT * aim.seconds), aim.since + ARRIVES_AT * aim.seconds
         if now > start and any(aim.way):
             share = 1 if now >= arrival else (now - start) / (arrival - start)
-            self._window.roll(aim.way[0] * share, aim.way[1] * share)
+            self._deliver(Move(now, aim.way[0] * share, aim.way[1] * share))
         if now >= aim.since + aim.seconds:
-            self._window.click()
+            self._deliver(Confirm(now))

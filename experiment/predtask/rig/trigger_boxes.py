@@ -3,30 +3,25 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from predtask.tasks.inputs import Input, Press, Pulse, Release
+
 PULSE_BIT = 0x10
 BUTTON_BITS = (0x01, 0x02, 0x04, 0x08)
 XID_START = ord("k")
 XID_LENGTH = 6
+TO_ASCII_MODE = b"c13"
 
 PRESETS: dict[str, dict[str, Any]] = {
     "forp-932": {"source": "serial", "baud": 19200, "pulse": "5"},
     "forp-932-keys-5": {"source": "keyboard", "pulse": "5"},
     "forp-932-keys-t": {"source": "keyboard", "pulse": "t", "buttons": ["b", "y", "g", "r"]},
     "forp-fiu-005": {"source": "serial", "baud": 19200, "pulse": "5"},
-    "forp-fiu-005-bits": {"source": "serial", "baud": 57600, "coding": "bits"},
+    "forp-fiu-005-bits": {"source": "serial", "baud": 19200, "coding": "bits"},
     "nnl-syncbox": {"source": "serial", "baud": 57600, "pulse": "s", "buttons": ["a", "b", "c", "d"]},
     "cedrus-lumina": {"source": "serial", "baud": 115200, "pulse": "5", "coding": "cedrus"},
-    "pst-celeritas": {"source": "keyboard", "pulse": "=", "buttons": ["2", "3", "4", "5"]},
+    "pst-celeritas": {"source": "keyboard", "pulse": "="},
     "arduino": {"source": "serial", "baud": 9600, "coding": "any", "settle": 2.5},
 }
-
-Signal = tuple[str, int | None]  # an input's kind and value
-
-
-def character_signal(character: str, pulse: str | None, buttons: Sequence[str]) -> Signal | None:
-    if character == pulse:
-        return "pulse", None
-    return ("button", buttons.index(character) + 1) if character in buttons else None
 
 
 class Decoder:
@@ -37,21 +32,25 @@ class Decoder:
         self._state = 0
         self._packet_left = 0
 
-    def signals(self, byte: int) -> Iterator[Signal]:
+    def events(self, time: float, byte: int) -> Iterator[Input]:
         if self._coding == "any":
-            yield "pulse", None
+            yield Pulse(time)
         elif self._coding == "bits":
-            rising, self._state = byte & ~self._state, byte
-            if rising & PULSE_BIT:
-                yield "pulse", None
-            yield from (("button", number) for number, bit in enumerate(BUTTON_BITS, start=1) if rising & bit)
+            changed, self._state = byte ^ self._state, byte
+            if changed & byte & PULSE_BIT:
+                yield Pulse(time)
+            for key, bit in zip(self._buttons, BUTTON_BITS, strict=False):
+                if changed & bit:
+                    yield Press(time, key, serial=True) if byte & bit else Release(time, key)
         elif self._packet_left:
             self._packet_left -= 1
         elif self._coding == "cedrus" and byte == XID_START:
             # A box left in XID mode sends packets whose time stamps can look like the pulse.
             self._packet_left = XID_LENGTH - 1
-        elif signal := character_signal(chr(byte), self._pulse, self._buttons):
-            yield signal
+        elif chr(byte) == self._pulse:
+            yield Pulse(time)
+        else:
+            yield Press(time, chr(byte), serial=True, held=False)
 
 
 def pulse_bytes(coding: str, pulse: str) -> bytes:

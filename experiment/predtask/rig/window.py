@@ -1,4 +1,4 @@
-"""The PsychoPy window, with its pointer and keyboard."""
+"""The PsychoPy window, with its keyboard, pointers and joystick."""
 
 import contextlib
 import sys
@@ -7,18 +7,23 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from predtask.errors import Refusal
+from predtask.rig import system
+from predtask.rig.desktop import open_desktop
+from predtask.rig.desktop.gate import Gate
+from predtask.rig.joystick import Joystick
 from predtask.rig.settings import Rig
-from predtask.rig.trigger_boxes import character_signal
 from predtask.scenes.appearance import Theme
 from predtask.scenes.paint import Painter
 from predtask.scenes.shapes import Box, Layer, Scene
-from predtask.tasks.base import Input
+from predtask.tasks.inputs import Input
 
 PHOTODIODE_SIZE = 0.06
+HANDLERS = ("mouse_motion", "mouse_press", "mouse_release", "mouse_scroll", "key_press", "text", "text_motion", "close")
 
 
 def check_screen(number: int) -> None:
     """PsychoPy would fall back on the first screen, which the participant may not see."""
+    system.use_true_pixels()
     import pyglet
 
     pyglet.options["debug_gl"] = False  # it would check for errors after every call
@@ -56,7 +61,8 @@ class Window:
 
             logging.console.setLevel(logging.ERROR)
             from psychopy import visual
-        self._visual, self._rig, self._deliver = visual, rig, deliver
+        system.do_without_display_link()
+        self._visual = visual
         self._window = visual.Window(
             size=display.size,
             screen=display.screen,
@@ -77,9 +83,22 @@ class Window:
         self._scene: Scene = ()
         self._stimuli: list[Any] = []
         self._patches = self._photodiode(display.photodiode)
-        self._focused = True
-        self._handle = self._window.winHandle
-        self._capture_input()
+        handle = self._handle = self._window.winHandle
+        # PsychoPy's handlers poll positions, and keep every key in a growing list.
+        for name in HANDLERS:
+            setattr(handle, f"on_{name}", lambda *_: True)
+        handle.activate()
+        self.flip()
+        self._gate = Gate(rig, deliver)
+        self.desktop = open_desktop(handle, self._gate)
+        self._joystick: Joystick | None = None
+
+    def open_joystick(self, rig: Rig, deliver: Callable[[Input], None]) -> None:
+        self._joystick = Joystick(self._handle, rig.response.name, deliver, reverse=rig.pointer.gain < 0)
+
+    @property
+    def focused(self) -> bool:
+        return self._gate.focused
 
     def prepare(self, layers: Iterable[Layer]) -> None:
         """Build these layers' stimuli, and let go of all others."""
@@ -109,26 +128,22 @@ class Window:
 
     def poll(self) -> None:
         self._handle.dispatch_events()
+        if self._joystick:
+            self._joystick.poll()
 
     def take_focus(self) -> None:
         """The operator may just have typed in the terminal. The system may refuse; the console then says so."""
-        if not self._focused:
+        if not self.focused:
             self._handle.activate()
             time.sleep(0.1)
         self.poll()
 
     def close(self) -> None:
-        self._handle.set_exclusive_mouse(False)
+        self.desktop.close()
+        if self._joystick:
+            self._joystick.close()
         self._pictures.clear()
         self._window.close()
-
-    def roll(self, x: float, y: float) -> None:
-        """Move the pointer by this many scale points, as the window system would report it."""
-        gain = self._rig.pointer.gain
-        self._handle.dispatch_event("on_mouse_motion", 0, 0, x / gain, y / gain)
-
-    def click(self) -> None:
-        self._handle.dispatch_event("on_mouse_press", 0, 0, 1, 0)
 
     def _placement(self, left: int, top: int, width: int, height: int) -> dict[str, tuple[float, float]]:
         across, down = self.painter.size
@@ -159,39 +174,3 @@ class Window:
             (across - side) * ("right" in corner), (down - side) * ("bottom" in corner), side, side
         )
         return [self._rectangle(color, **placement) for color in ("#000000", "#ffffff")]
-
-    def _capture_input(self) -> None:
-        # These replace PsychoPy's handlers, which poll positions and keep every key in a growing list.
-        handle = self._handle
-        handle.on_mouse_motion = handle.on_mouse_drag = self._on_motion
-        handle.on_mouse_press = lambda _x, _y, button, _modifiers: self._deliver(Input(self.now(), "click", button))
-        handle.on_key_press = self._on_key
-        handle.on_text = handle.on_text_motion = handle.on_close = lambda *_: True
-        handle.on_activate = lambda: self._on_focus(True)
-        handle.on_deactivate = lambda: self._on_focus(False)
-        handle.activate()
-        handle.set_exclusive_mouse(True)
-        self.flip()
-        self.poll()
-        # Until pyglet has seen the pointer enter, it drops the first motion on X11, and all motion on macOS.
-        handle._mouse_in_window = True
-
-    def _on_motion(self, _x: int, _y: int, dx: float, dy: float, *_: int) -> None:
-        gain = self._rig.pointer.gain
-        self._deliver(Input(self.now(), "move", x=dx * gain, y=dy * gain))
-
-    def _on_key(self, symbol: int, _modifiers: int) -> bool:
-        from pyglet.window import key
-
-        stamp, scanner = self.now(), self._rig.scanner
-        name = chr(symbol) if 32 < symbol < 127 else key.symbol_string(symbol).lower().removeprefix("num_")
-        self._deliver(Input(stamp, "key", name))
-        pulse = scanner.pulse.lower() if scanner.source == "keyboard" else None
-        if signal := character_signal(name, pulse, scanner.buttons):
-            self._deliver(Input(stamp, *signal))
-        return True
-
-    def _on_focus(self, focused: bool) -> None:
-        if focused != self._focused:
-            self._focused = focused
-            self._deliver(Input(self.now(), "focus", focused))

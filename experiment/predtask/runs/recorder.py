@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from predtask.design.base import PlannedTrial
 from predtask.journal import records
 from predtask.journal.records import Setup
+from predtask.runs.markers import MarkerOutlet, Marking
 from predtask.scan.account import SILENT_VOLUMES, STILL_RUNNING, aligner_for, link_kind
 from predtask.scan.watch import Watch
 from predtask.scenes.shapes import Layer, Scene, Text
-from predtask.tasks.base import Input, Task, View
+from predtask.tasks.base import Task, Trial, View
+from predtask.tasks.inputs import Connection, Dropped, Input, Link, Pulse
 from predtask.tasks.player import Player, Sink, Timebase
 
 FREEZE = 5.0  # after a stall of this many seconds, going on would use up trials unseen
@@ -34,8 +37,16 @@ def waiting_layer(view: View) -> Layer:
 
 
 class Recorder:
-    def __init__(self, task: Task, setup: Setup[PlannedTrial], sink: Sink, view: View | None = None) -> None:
-        self._task, self._setup, self._sink, self._view = task, setup, sink, view
+    def __init__(
+        self,
+        task: Task,
+        setup: Setup[PlannedTrial],
+        sink: Sink,
+        view: View | None = None,
+        markers: MarkerOutlet | None = None,
+    ) -> None:
+        self._marking = Marking(task, sink, markers, self._trial) if markers else None
+        self._task, self._setup, self._sink, self._view = task, setup, self._marking or sink, view
         self._plans = setup.trials[setup.first_trial - 1 :]
         self._waiting: Scene = (view.cross, waiting_layer(view)) if view else ()
         self._armed = self.end = self._last_frame = self._flash_until = math.inf
@@ -54,6 +65,14 @@ class Recorder:
     @property
     def done(self) -> bool:
         return self.ending is not None
+
+    @property
+    def asking(self) -> bool:
+        return self.player is not None and self.player.asking
+
+    def _trial(self) -> Trial[Any]:
+        assert self.player
+        return self.player.trial
 
     def layers(self) -> Iterable[Layer]:
         return [waiting_layer(self._view), *self._view.layers(self._plans)] if self._view else []
@@ -89,6 +108,8 @@ class Recorder:
         if self.player:
             self._last_frame = time
             self.player.shown(time)
+        if self._marking:
+            self._marking.flipped()
 
     def close(self, time: float, reason: str) -> None:
         if self.player:
@@ -96,17 +117,17 @@ class Recorder:
         self._sink.add(records.End(time=time, reason=reason), durable=True)
 
     def _take(self, event: Input) -> None:
-        if event.kind == "pulse":
+        if isinstance(event, Pulse):
             self._take_pulse(event.time)
-        elif event.kind in ("link", "focus"):
-            kind = records.Link if event.kind == "link" else records.Focus
-            self._sink.add(kind(time=event.time, works=event.value))
+        elif isinstance(event, Connection):
+            kind = records.Link if isinstance(event, Link) else records.Focus
+            self._sink.add(kind(time=event.time, works=event.works))
             if kind is link_kind(self._setup):
-                self._link_works, self._heard = event.value, event.time
+                self._link_works, self._heard = event.works, event.time
         elif self.player is None:
             return
-        elif event.kind == "dropped":
-            self._sink.add(records.Dropped(time=event.time, frames=event.value))
+        elif isinstance(event, Dropped):
+            self._sink.add(records.Dropped(time=event.time, frames=event.frames))
         else:
             self.player.take(event)
 
@@ -166,7 +187,9 @@ class Recorder:
         phases = list(self._task.trial_type(first, setup.protocol).phases().values())
         slack = 0 if setup.carried else max(0, phases[1] - phases[0] - LEAST_FIXATION)
         timebase = Timebase(zero, setup.shift - max(0, (now - zero) * setup.speed - slack), setup.speed)
-        self.player = Player(self._task, setup.protocol, self._plans, timebase, self._sink, setup.carried)
+        self.player = Player(
+            self._task, setup.protocol, self._plans, timebase, self._sink, setup.carried, setup.controls
+        )
 
     def _has_listened_enough(self, due: float) -> bool:
         """Whether the scanner stops when it should is the best evidence that it started when we thought."""

@@ -12,13 +12,13 @@ from predtask.scenes.appearance import Appearance
 from predtask.scenes.paint import Painter
 from predtask.scenes.parts import rehearsal_badge
 from predtask.scenes.shapes import Layer, Scene
-from predtask.tasks.base import Input
+from predtask.tasks.inputs import Input
 from predtask.tasks.player import restored
 from predtask.tasks.records import Onset, Response
 
 
 class Replay:
-    flash = False
+    flash = asking = False
 
     def __init__(self, journal: Journal, appearance: Appearance, speed: float = 1) -> None:
         self._journal, self._speed = journal, speed

@@ -11,7 +11,8 @@ from predtask.journal.headers import Header, PartLabel
 from predtask.journal.records import Setup
 from predtask.journal.writer import Contents, journal_path
 from predtask.runs.recorder import Recorder
-from predtask.tasks.base import Input, Task
+from predtask.tasks.base import Task
+from predtask.tasks.inputs import Confirm, Input, Move, Pulse
 from predtask.tasks.records import Record
 
 LISTENING_STEP = 0.05  # seconds, once the last trial is over
@@ -41,7 +42,7 @@ def play(
     recorder.arm(0)
     if pulses is None:
         pulses = [volume * setup.tr for volume in range(setup.volumes or 0)]
-    coming = [Input(time, "pulse") for time in pulses]
+    coming: list[Input] = [Pulse(time) for time in pulses]
     now, planned_for = coming[0].time if coming else 0.0, None
     while not recorder.done and (coming or recorder.player or setup.volumes is None):
         arrived = [event for event in coming[:8] if event.time <= now]
@@ -54,8 +55,8 @@ def play(
             if player.asking and planned_for is not trial and (goal := goals[trial.plan.trial - 1]) is not None:
                 planned_for, click = trial, now + trial.time_limit / setup.speed * rng.uniform(*ANSWER_TIMES)
                 x, y = trial.way_to(goal)
-                moves = [Input(now + (click - now) * share, "move", x=x / 2, y=y / 2) for share in (0.4, 0.8)]
-                coming = sorted([*coming, *moves, Input(click, "click")], key=lambda event: event.time)
+                moves = [Move(now + (click - now) * share, x / 2, y / 2) for share in (0.4, 0.8)]
+                coming = sorted([*coming, *moves, Confirm(click)], key=lambda event: event.time)
             upcoming.append(max(recorder.end, now + LISTENING_STEP) if player.finished else player.next_change)
         now = max(now, min([*upcoming, *(event.time for event in coming[:1])]))
     recorder.close(now, recorder.ending or "no scanner came")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from predtask.errors import count
 from predtask.journal.reading import Journal
-from predtask.journal.records import Connection, Disk, Dropped, Error, Focus, Link, Restart
+from predtask.journal.records import Connection, Disk, Dropped, Error, Focus, Link, Marker, Restart
 from predtask.scan.account import Scan, ScannedSeries, scan_of
 from predtask.scan.watch import SURE
 from predtask.tasks.records import Onset
@@ -59,6 +59,10 @@ def alerts(journal: Journal) -> Iterator[tuple[object, str]]:
     for kind, texts in wording.items():
         for record in journal.of(kind):
             yield (kind, record.time), texts[record.works]
+    for before, marker in pairwise([None, *journal.of(Marker)]):
+        if marker and (marker.sent is None) != (before is not None and before.sent is None):
+            lost = "The event marker box is stalled or unplugged, so codes are lost. Plug it in again; the run goes on."
+            yield ("marker", marker.time, marker.code), lost if marker.sent is None else "Event markers go out again."
     if dropped := dropped_frames(journal):
         # Told again each time the count has grown fourfold.
         yield ("dropped", (dropped.bit_length() + 1) // 2), f"{count(dropped, 'frame')} dropped. Close other programs."
@@ -66,7 +70,7 @@ def alerts(journal: Journal) -> Iterator[tuple[object, str]]:
         streak = list(group)
         if missed and len(streak) >= MISSES_IN_A_ROW:
             key = "misses", streak[0].trial, len(streak) // MISSES_IN_A_ROW
-            yield key, f"{len(streak)} misses in a row. Check the participant and the trackball."
+            yield key, f"{len(streak)} misses in a row. Check the participant and their response device."
 
 
 def _pulse_alerts(journal: Journal, scan: Scan) -> Iterator[tuple[object, str]]:
@@ -121,6 +125,8 @@ def quality_flags(journal: Journal) -> list[QualityFlag]:
         found.append(QualityFlag("dropped frames", f"{count(dropped, 'frame')} dropped.", serious=False))
     if _failed_during_run(journal, Focus):
         found.append(QualityFlag("focus lost", "The window lost the focus, so input may have been lost."))
+    if lost := sum(marker.sent is None for marker in journal.of(Marker)):
+        found.append(QualityFlag("markers lost", f"{count(lost, 'event marker')} never went out."))
     if any(record.error for record in journal.of(Disk)):
         found.append(QualityFlag("disk trouble", "The data folder could not be written for a while."))
     if unsaved := sum(record.unsaved is not None for record in journal.of(Error)):

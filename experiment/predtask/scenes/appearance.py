@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from predtask.design.protocol import Protocol
 from predtask.files.settings import Settings, read_toml, validate
-from predtask.scenes.texts import Texts, load_texts
+from predtask.scenes.texts import Handling, Texts, load_texts
 from predtask.study import Study, named_file
 
 
@@ -55,7 +55,9 @@ class Appearance(Settings):
     texts: Texts
 
 
-def load_appearance(study: Study, protocol: Protocol, theme_name: str, language: str) -> Appearance:
+def load_appearance(
+    study: Study, protocol: Protocol, theme_name: str, language: str, handling: Handling | None = None
+) -> Appearance:
     themes = study.stimuli / "themes"
     path = named_file(themes, theme_name, "theme")
     values = read_toml(named_file(themes, "default", "theme"))
@@ -66,4 +68,4 @@ def load_appearance(study: Study, protocol: Protocol, theme_name: str, language:
         theme = theme.model_copy(update={"font": str((study.stimuli / theme.font).resolve())})
     path = named_file(study.stimuli / "texts", language, "language")
     colors = {"reward": theme.colors.reward, "control": theme.colors.control}
-    return Appearance(theme=theme, texts=load_texts(path, protocol, colors))
+    return Appearance(theme=theme, texts=load_texts(path, protocol, colors, handling or Handling()))

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from babel import Locale, UnknownLocaleError
 from babel.lists import format_list
@@ -47,6 +47,26 @@ class Words(Settings):
     rehearsal: Prose = "REHEARSAL"
 
 
+class DeviceWords(Settings):
+    """Each fills a blank such as `{device_move}`, and may itself name `{down}`, `{up}` and `{confirm}`."""
+
+    title: Prose
+    move: Prose
+    confirm: Prose
+    begin: Prose
+    choose: Prose
+    machine: Prose
+    machine_by_steps: Prose | None = None  # for a box with no button for each machine
+
+
+class Handling(NamedTuple):
+    """What the participant answers with."""
+
+    device: str = "trackball"
+    buttons: tuple[int | str, ...] = ()  # down, up and confirm: each one's place on the box, from 0, or else its key
+    machine_buttons: bool = True
+
+
 class Page(Settings):
     title: Prose
     text: Prose
@@ -72,6 +92,9 @@ class Texts(Settings):
     locale: str = ""  # for numbers and amounts; by default the file's name
     numbers: dict[str, Prose] = {}  # noqa: RUF012  # words for counts of pots; any other is given in digits
     colors: dict[str, Prose] = {}  # noqa: RUF012  # the language's word for each of `HUES`
+    buttons: tuple[Prose, ...] = ()  # what to call a box's, in its order
+    keys: dict[str, Prose] = {}  # noqa: RUF012  # any other is shown by its capital
+    devices: dict[str, DeviceWords] = {}  # noqa: RUF012
     words: Words
     pages: dict[str, tuple[Page, ...]]  # by task, and `reminder`
     comprehension: tuple[Question, ...]
@@ -110,18 +133,18 @@ def color_name(color: str) -> str:
     return "white" if saturation < 0.2 else next(name for angle, name in HUES.items() if hue * 360 <= angle)
 
 
-def load_texts(path: Path, protocol: Protocol, colors: Mapping[str, str]) -> Texts:
+def load_texts(path: Path, protocol: Protocol, colors: Mapping[str, str], handling: Handling) -> Texts:
     """`colors` has the theme's for `reward` and `control`."""
     texts = load(Texts, path, read_exact_text)
     locale, bonus = _locale(texts, path), protocol.prediction.control_share > 0
     unwanted = "no_bonus_trials" if bonus else "bonus_trials"
-    stated: dict[str, Any] = texts.model_dump() | {"locale": locale}
+    stated: dict[str, Any] = texts.model_dump() | {"locale": locale, "devices": {}}
     for lists, names in ((stated["pages"], texts.pages), (stated, ("comprehension", "debriefing"))):
         for name in names:
             lists[name] = tuple(each for each in lists[name] if each["only_with"] != unwanted)
     if not bonus and texts.words.payment_without_bonus:
         stated["words"]["payment"] = texts.words.payment_without_bonus
-    values = _protocol_values(protocol, texts, locale)
+    values = _protocol_values(protocol, texts, locale) | _device_values(texts, handling, path)
     hues = {f"{kind}_color": texts.colors.get(color_name(color), color_name(color)) for kind, color in colors.items()}
     if len(set(hues.values())) == 1 and "{control_color}" in str(stated):
         raise Refusal(
@@ -175,6 +198,25 @@ def _protocol_values(protocol: Protocol, texts: Texts, locale: str) -> dict[str,
         "pots": texts.numbers.get(pots, pots),
         "variabilities": format_list(list(filter(None, variabilities(texts.words, sds))), "or", locale),
     }
+
+
+def _device_values(texts: Texts, handling: Handling, path: Path) -> dict[str, str]:
+    words = texts.devices.get(handling.device)
+    if words is None:
+        if handling.device == "trackball":  # the texts of version 0.1.0 speak of it by themselves
+            return {}
+        raise Refusal(
+            f"{path} has no [devices.{handling.device}], so it would explain the wrong device. Copy a new study's "
+            "texts from `predtask init`, and carry your edits over."
+        )
+    called: dict[int | str, str] = {**dict(enumerate(texts.buttons)), **texts.keys}  # type: ignore[dict-item]
+    names = (
+        called.get(each) or (str(each + 1) if isinstance(each, int) else each.upper()) for each in handling.buttons
+    )
+    own = words.model_dump(exclude={"machine_by_steps"})
+    own["machine"] = words.machine if handling.machine_buttons else words.machine_by_steps or words.machine
+    filled = _filled(own, dict(zip(("down", "up", "confirm"), names, strict=False)), str(path))
+    return {f"device_{name}": text for name, text in filled.items()}
 
 
 def _filled(item: Any, values: dict[str, str], where: str, key: str = "") -> Any:

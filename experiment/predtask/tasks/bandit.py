@@ -11,7 +11,8 @@ from predtask.design.protocol import Protocol
 from predtask.scenes.appearance import Appearance
 from predtask.scenes.shapes import Box, Layer, Scene, Text, flattened, placed
 from predtask.scenes.texts import fill
-from predtask.tasks.base import Input, Task, Trial, View
+from predtask.tasks.base import Task, Trial, View
+from predtask.tasks.inputs import Act, Confirm, Move, Pick, Step
 from predtask.tasks.records import FinishedTrial, Points, Time
 
 POINTS_PER_ARM = 12
@@ -57,15 +58,20 @@ class BanditTrial(Trial[PlannedChoice]):
         stops = self.answered_at + times.spin
         return opening | {"spin": self.answered_at, "outcome": stops, "rest": stops + times.outcome}
 
-    def handle(self, event: Input) -> bool:
-        if event.kind == "button" and event.value in ARMS:
-            self.value = event.value
+    def handle(self, act: Act) -> bool:
+        if isinstance(act, Pick) and act.number in ARMS:
+            self.value = act.number
             return True
-        if event.kind == "move":
-            self._position = min(max(self._position + event.x / POINTS_PER_ARM, ARMS[0]), ARMS[-1])
+        if isinstance(act, Move | Step):
+            way = act.x / POINTS_PER_ARM if isinstance(act, Move) else act.options * (1 if self.value else 0.5)
+            self._position = min(max(self._position + way, ARMS[0]), ARMS[-1])
             if self.value or abs(self._position - MIDDLE) > 0.2:
                 self.value = math.floor(self._position + 0.5)
-        return event.kind == "click" and self.value is not None
+        return isinstance(act, Confirm) and self.value is not None
+
+    def code(self, phase: str) -> int:
+        answer = self.answer or 0
+        return {"options": 120, "response": 120 + answer, "spin": 125, "outcome": 126 if answer else 127}[phase]
 
     def way_to(self, goal: int) -> tuple[float, float]:
         return (goal - self._position) * POINTS_PER_ARM, 0
@@ -136,6 +142,7 @@ class BanditView(View):
 
 BANDIT = Task(
     name="bandit",
+    start_code=4,
     schedule=schedule,
     plan_type=PlannedChoice,
     trial_type=BanditTrial,

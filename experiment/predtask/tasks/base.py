@@ -3,30 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from predtask.design.base import Design, PlannedTrial
 from predtask.design.protocol import Protocol
 from predtask.scenes import parts
 from predtask.scenes.appearance import Appearance
 from predtask.scenes.shapes import Layer, Scene
+from predtask.tasks.inputs import Act
 from predtask.tasks.records import FinishedTrial
 
 P = TypeVar("P", bound=PlannedTrial)
-
-
-class Input(NamedTuple):
-    """Something that happened on the rig, stamped on the rig's clock.
-
-    Kinds: `move` (x and y in scale points), `click` and `button` (value says which), `key` (value is its name),
-    `pulse`, `link` and `focus` (value says whether it works) and `dropped` (value counts frames).
-    """
-
-    time: float
-    kind: str
-    value: Any = None
-    x: float = 0
-    y: float = 0
 
 
 class Trial(ABC, Generic[P]):
@@ -52,12 +39,16 @@ class Trial(ABC, Generic[P]):
         """Each phase's onset, in order, given the answer so far. The first is `fixation`, and one is `outcome`."""
 
     @abstractmethod
-    def handle(self, event: Input) -> bool:
-        """Take in the participant's input; say whether it confirmed the answer."""
+    def handle(self, act: Act) -> bool:
+        """Take in what the participant did; say whether it confirmed the answer."""
 
     @abstractmethod
     def way_to(self, goal: int) -> tuple[float, float]:
         """The pointer movement that would lead to this answer."""
+
+    @abstractmethod
+    def code(self, phase: str) -> int:
+        """The event marker for a phase that shows a stimulus, or for `response`. docs/markers.md lists them."""
 
     @abstractmethod
     def result(self, **timing: Any) -> FinishedTrial:
@@ -91,6 +82,7 @@ class View(ABC):
 @dataclass(frozen=True)
 class Task:
     name: str
+    start_code: int  # the event marker at a run's time zero
     schedule: Callable[[Design], Sequence[Sequence[PlannedTrial]]]
     plan_type: type[PlannedTrial]
     trial_type: type[Trial[Any]]

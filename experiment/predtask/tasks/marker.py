@@ -1,4 +1,4 @@
-"""A trial that is answered by rolling a marker along the scale and clicking."""
+"""A trial that is answered by moving a marker along the scale and confirming."""
 
 import math
 from typing import TypeVar
@@ -6,7 +6,8 @@ from typing import TypeVar
 from predtask.design.motor import PlannedTarget
 from predtask.design.prediction import PlannedPrediction
 from predtask.design.protocol import Protocol
-from predtask.tasks.base import Input, Trial
+from predtask.tasks.base import Trial
+from predtask.tasks.inputs import Act, Confirm, Move, Step
 
 P = TypeVar("P", bound=PlannedTarget | PlannedPrediction)
 
@@ -23,11 +24,12 @@ class MarkerTrial(Trial[P]):
     def time_limit(self) -> float:
         return self.protocol.trial.response
 
-    def handle(self, event: Input) -> bool:
-        if event.kind == "move":
-            self._position = min(max(self._position + event.y, 0), self.protocol.scale)
+    def handle(self, act: Act) -> bool:
+        if isinstance(act, Move | Step):
+            way = act.y if isinstance(act, Move) else act.points
+            self._position = min(max(self._position + way, 0), self.protocol.scale)
             self.value = math.floor(self._position + 0.5)
-        return event.kind == "click"
+        return isinstance(act, Confirm)
 
     def way_to(self, goal: int) -> tuple[float, float]:
         return 0, goal - self._position

@@ -1,4 +1,4 @@
-"""Motor training: roll the marker to a target and click."""
+"""Motor training: move the marker to a target and confirm."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -38,6 +38,9 @@ class MotorTrial(MarkerTrial[PlannedTarget]):
             "scale": self.plan.scale_onset,
             "outcome": self.plan.outcome_onset,
         }
+
+    def code(self, phase: str) -> int:
+        return {"scale": 110, "response": 111, "outcome": 113 if self.answer is None else 112}[phase]
 
     def result(self, **timing: Any) -> MotorResult:
         plan, answer = self.plan, self.answer
@@ -86,6 +89,7 @@ class MotorView(View):
 
 MOTOR = Task(
     name="motor",
+    start_code=1,
     schedule=schedule,
     plan_type=PlannedTarget,
     trial_type=MotorTrial,

@@ -8,7 +8,9 @@ from predtask.errors import Refusal, suggest
 from predtask.scenes.appearance import Appearance, Theme
 from predtask.scenes.shapes import Box, Layer, Scene, Text, flattened, placed
 from predtask.scenes.texts import Page
-from predtask.tasks.base import Input, Task, View
+from predtask.tasks.base import Task, View
+from predtask.tasks.devices import Controls
+from predtask.tasks.inputs import Confirm, Input, Move, Pick, Step
 
 POINTS_PER_OPTION = 12
 DOUBLE_CLICK = 0.25  # a click sooner than this after a page appears was meant for the page before
@@ -17,7 +19,7 @@ DOUBLE_CLICK = 0.25  # a click sooner than this after a page appears was meant f
 class Still:
     """A scene that stays until `until`, given the time it has been up and the new input, says otherwise."""
 
-    flash = False
+    flash = asking = False
 
     def __init__(self, scene: Scene, until: Callable[[float, Sequence[Input]], bool]) -> None:
         self._scene, self._until = scene, until
@@ -36,15 +38,17 @@ class Still:
 
 
 class Menu:
-    """A page with options, one above the other. Rolling moves the highlight, and a click picks."""
+    """A page with options, one above the other. The response device moves the highlight, and picks."""
 
-    flash = False
+    flash, asking = False, True
 
-    def __init__(self, theme: Theme, page: Layer, options: Sequence[str], *, hint: str | None, speed: float) -> None:
+    def __init__(
+        self, theme: Theme, page: Layer, options: Sequence[str], controls: Controls, *, hint: str | None, speed: float
+    ) -> None:
         """A question has a `hint` on how to answer. The highlight starts on that, so that no answer is a default."""
         colors, question = theme.colors, hint is not None
         top, width, step = (0.04, 1.0, 0.09) if question else (-0.36, 0.3, 0.075)
-        self._page, self._guard = page, DOUBLE_CLICK / speed
+        self._page, self._guard, self._device = page, DOUBLE_CLICK / speed, controls.fresh_device()
         self._plain: list[Layer] = []
         self._lit: list[Layer] = []
         for index, option in enumerate(options):
@@ -68,17 +72,18 @@ class Menu:
         return 0, (self._position - goal) * POINTS_PER_OPTION
 
     def step(self, due: float, inputs: Sequence[Input]) -> Scene:
-        for event in inputs:
-            if self.done or event.time < self.opened:
-                continue
-            if event.kind == "move":
-                # Whichever way the ball first rolls, it leads to the options.
-                self._position -= (-abs(event.y) if self.choice is None else event.y) / POINTS_PER_OPTION
+        for act in (act for event in inputs if event.time >= self.opened for act in self._device.acts(event)):
+            if self.done:
+                break
+            if isinstance(act, Move | Step):
+                way = act.y / POINTS_PER_OPTION if isinstance(act, Move) else act.options
+                # Whichever way they first move, it leads to the options.
+                self._position -= -abs(way) if self.choice is None else way
                 highest = -1.0 if self.choice is None else 0.0
                 self._position = min(max(self._position, highest), len(self._plain) - 1)
                 self.choice = round(self._position) if self._position > -0.5 else None
-            elif event.kind in ("click", "button"):
-                self.done = self.choice is not None and event.time >= self.opened + self._guard
+            elif isinstance(act, Confirm) or (isinstance(act, Pick) and act.confirms):
+                self.done = self.choice is not None and act.time >= self.opened + self._guard
         options = (self._lit[i] if i == self.choice else plain for i, plain in enumerate(self._plain))
         return self._page, *options, *self._hints[self.choice is not None :][:1]
 

@@ -8,7 +8,9 @@ from typing import Any
 
 from predtask.design.base import PlannedTrial
 from predtask.design.protocol import Protocol
-from predtask.tasks.base import Input, Task, Trial
+from predtask.tasks.base import Task, Trial
+from predtask.tasks.devices import Controls
+from predtask.tasks.inputs import Input
 from predtask.tasks.records import Answer, Onset, Record, Response
 
 # An outcome waits for its answer to reach the disk, but a hung disk must not stop the task.
@@ -54,9 +56,11 @@ class Player:
         timebase: Timebase,
         sink: Sink,
         carried: Answer | None = None,
+        controls: Controls | None = None,
     ) -> None:
         """`carried` is the first trial's response from an earlier part, which ended before showing the outcome."""
         self._task, self._protocol, self._timebase, self._sink = task, protocol, timebase, sink
+        self._controls = controls or Controls()
         self._later = list(reversed(plans))
         self._unshown: float | None = None  # the planned time of a phase that is drawn but not yet on the screen
         self._outcomes = 0
@@ -65,6 +69,7 @@ class Player:
     def _begin_trial(self, carried: Answer | None = None) -> None:
         task, plan = self._task, self._later.pop()
         self.trial = restored(task, plan, self._protocol, carried) if carried else task.trial_type(plan, self._protocol)
+        self._device = self._controls.fresh_device(self._protocol.scale)
         self.phase = ""
         self.opened = self._closed = math.inf  # while the question is on the screen
         self._onsets: dict[str, float] = {}
@@ -97,7 +102,7 @@ class Player:
         if self._responded or not self.opened <= event.time < self._closed:
             return
         before = self.trial.value
-        confirmed = self.trial.handle(event)
+        confirmed = any(map(self.trial.handle, self._device.acts(event)))
         if self.trial.value != before:
             self._trace.append((round(event.time - self.opened, 4), self.trial.value))
         if confirmed:

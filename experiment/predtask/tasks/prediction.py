@@ -41,6 +41,12 @@ class PredictionResult(FinishedTrial):
         return self.prediction
 
 
+def coded_sds(protocol: Protocol) -> list[float]:
+    """In the order of their event markers: the scanner runs' from the smallest up, then any that only practice has."""
+    sds = (sd for task in ("prediction", "practice") for sd in sorted(pot.sd for pot in protocol.pots_of(task)))
+    return list(dict.fromkeys(sds))
+
+
 class PredictionTrial(MarkerTrial[PlannedPrediction]):
     def phases(self) -> dict[str, float]:
         plan = self.plan
@@ -51,6 +57,17 @@ class PredictionTrial(MarkerTrial[PlannedPrediction]):
             "delay": plan.delay_onset,
             "outcome": plan.outcome_onset,
         }
+
+    def code(self, phase: str) -> int:
+        """The tens tell the screen, and the units the SD."""
+        plan, answer = self.plan, self.answer
+        if phase != "outcome":
+            tens = {"cue": 10, "scale": 20, "response": 30}[phase]
+        elif answer is None:
+            tens = 100
+        else:
+            tens = (40 if plan.reward > answer else 50 if plan.reward < answer else 60) + 30 * plan.control
+        return tens + coded_sds(self.protocol).index(plan.sd) + 1
 
     def result(self, **timing: Any) -> PredictionResult:
         plan, prediction = self.plan, self.answer
@@ -126,6 +143,7 @@ class PredictionView(View):
 _ONSETS = ("cue_onset", "scale_onset", "outcome_onset")
 PREDICTION = Task(
     name="prediction",
+    start_code=3,
     schedule=schedule,
     plan_type=PlannedPrediction,
     trial_type=PredictionTrial,
@@ -147,6 +165,7 @@ PREDICTION = Task(
 PRACTICE = replace(
     PREDICTION,
     name="practice",
+    start_code=2,
     schedule=partial(schedule, task="practice"),
     scanned=False,
     volumes=None,

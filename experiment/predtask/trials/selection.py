@@ -19,6 +19,7 @@ from predtask.models.families import family_of
 from predtask.register.runs import Run
 from predtask.study import Study
 from predtask.tasks.base import Task
+from predtask.tasks.devices import DeviceName
 from predtask.trials.choice import Candidate, choose
 from predtask.trials.cohort import Cohort, find_cohort
 from predtask.trials.joining import join
@@ -53,6 +54,7 @@ class Selection:
     # Only journals tell these.
     cohort: Cohort | None = None
     protocols: list[Protocol] = field(default_factory=list)
+    devices: defaultdict[DeviceName, set[str]] = field(default_factory=lambda: defaultdict(set))  # and who used each
     optimized: int = 0  # how many participants had searched schedules
     unfinished: dict[tuple[str, str | None], str] = field(default_factory=dict)  # by participant and session, in words
     waits: dict[str, list[float]] = field(default_factory=dict)  # the shortest and longest `fixation` and `delay` shown
@@ -161,6 +163,8 @@ def select_recorded(cohort: Cohort, task: Task, reading: Reading | None = None) 
     protocols = selection.protocols
     for person, runs in cohort.runs(task.name):
         for part in (part for run in runs for part in run.parts):
+            if part.trials and not part.setup.simulated:
+                selection.devices[part.setup.controls.device].add(person.id)
             if part.setup.protocol not in protocols:
                 protocols.append(part.setup.protocol)
         first = runs[0].parts[0].setup

@@ -1,5 +1,6 @@
 """A file in the study folder that starts `visit` with a double click."""
 
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -11,11 +12,17 @@ def write_launcher(folder: Path, system: str = sys.platform, python: str = sys.e
     """It keeps its window open at the end, so that a refusal or the payment can be read."""
     if system == "win32":
         path = folder / f"{NAME}.bat"
+        program, stick = python.replace("%", "%%"), Path(python).parent.parent
+        if (stick / "predtask.bat").exists() and folder.resolve().is_relative_to(stick.resolve()):
+            # A stick's drive letter changes from one computer to the next.
+            program = "%~dp0" + os.path.relpath(python, folder).replace("%", "%%")
         lines = [
             "@echo off",
             "chcp 65001 >nul",
             'pushd "%~dp0"',
-            f'"{python.replace("%", "%%")}" -m predtask visit %*',
+            'set "PYTHONHOME="',
+            'set "PYTHONPATH="',
+            f'"{program}" -m predtask visit %*',
             "pause",
         ]
         path.write_bytes("".join(f"{line}\r\n" for line in lines).encode())

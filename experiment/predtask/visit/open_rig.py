@@ -11,10 +11,13 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from predtask.errors import Interrupted, say
+from predtask.errors import Interrupted, Refusal, say
+from predtask.rig import system
 from predtask.rig.emulator import PseudoTerminal, play_scanner
 from predtask.rig.link import SerialLink
 from predtask.rig.loop import Activity, FrameLoop
+from predtask.rig.marker_boxes import MarkerSender
+from predtask.rig.pointers import Pointers
 from predtask.rig.settings import Rig
 from predtask.rig.simulated_pointer import Aim, SimulatedPointer
 from predtask.rig.trigger_boxes import pulse_bytes
@@ -24,7 +27,7 @@ from predtask.scenes.appearance import Appearance
 from predtask.scenes.paint import check_glyphs
 from predtask.scenes.shapes import Layer
 from predtask.scenes.texts import Question
-from predtask.tasks.base import Input
+from predtask.tasks.inputs import Connection, Input, Press, Pulse
 from predtask.tasks.pages import Menu, Still, message_page, question_page
 from predtask.visit.operator import Terminal, stop_requests
 
@@ -36,6 +39,11 @@ SIMULATED_READING = 1.5
 SWITCH_INTERVAL = 0.0002
 KEY_ANSWERS = {"enter": True, "return": True, "backspace": False}  # no button box sends these
 LINE_ANSWERS = {"": True, "y": True, "yes": True, "n": False, "no": False}
+
+
+def _say_aside(text: str) -> None:
+    """A terminal can block, and the calling thread has a pulse to stamp or a frame to draw."""
+    threading.Thread(target=say, args=(text,), daemon=True).start()
 
 
 class OpenRig(contextlib.ExitStack):
@@ -50,15 +58,18 @@ class OpenRig(contextlib.ExitStack):
         self._told_of: Input | None = None  # the first pulse of a series that needs no alert
         self.listening_since = time.perf_counter()
         self.awaited: str | None = None  # what a scanner run is waiting for, while it isn't ready for pulses
-        self._faults: dict[str, Input] = {}
+        self._faults: dict[type, Connection] = {}
         self._link: SerialLink | None = None
         self._emulator_line: Callable[[bytes], object] | None = None
         self.stop_request: str | None = None
+        self.controls, self.pointers = rig.controls, Pointers(rig.response.name, _say_aside)
+        self.markers: MarkerSender | None = None
+        self.has_priority = system.raise_priority()
 
     def connect(self) -> None:
         """Open the scanner's port, if the rig has one."""
         settings = self.rig.scanner
-        if settings.source not in ("serial", "emulated"):
+        if settings.source not in ("serial", "emulated") and not self.rig.answers_by_serial:
             return
         line = None
         if settings.source == "emulated" and os.name == "posix":
@@ -69,18 +80,41 @@ class OpenRig(contextlib.ExitStack):
         if settings.source == "emulated":
             self._emulator_line = line.write if line else link.port.write
 
+    def connect_markers(self) -> None:
+        if self.rig.markers.device != "none":
+            self.markers = self.enter_context(contextlib.closing(MarkerSender(self.rig.markers)))
+
     def check_screen(self) -> None:
         check_glyphs(self.appearance.theme, self.appearance.texts.model_dump_json(exclude={"colors"}))
         check_screen(self.rig.display.screen)
 
     def open_window(self) -> None:
         self.enter_context(stop_requests(self._request_stop))
+        self.enter_context(system.staying_awake())
         self.window = self.enter_context(contextlib.closing(Window(self.rig, self.appearance.theme, self._deliver)))
         if self._link is None:  # keys arrive from now on
             self.listening_since = time.perf_counter()
-        self.loop = FrameLoop(self.window, self._inputs, self._badge)
+        self.loop = FrameLoop(
+            self.window, self._inputs, self._badge, self.pointers if self.controls.device == "trackball" else None
+        )
         self.callback(sys.setswitchinterval, sys.getswitchinterval())
         sys.setswitchinterval(SWITCH_INTERVAL)
+
+    def find_device(self) -> None:
+        """The joystick, or the pointer that the rig names."""
+        named, found = self.rig.response.name, self.window.desktop.pointers()
+        if self.controls.device == "joystick":
+            self.window.open_joystick(self.rig, self._deliver)
+        elif self.controls.device == "trackball" and named and found and not any(map(self.pointers.is_theirs, found)):
+            raise Refusal(
+                f"The rig names the pointer `{named}`, and this computer has: {', '.join(found)}. Plug it in, or "
+                "correct `response.name`."
+            )
+
+    @property
+    def doubts_the_pointer(self) -> bool:
+        unknown = self.controls.device == "trackball" and not self.rig.response.name and self.pointers.chosen is None
+        return unknown and not self.simulated and len(self.window.desktop.pointers()) > 1
 
     @cached_property
     def _terminal(self) -> Terminal:
@@ -93,13 +127,13 @@ class OpenRig(contextlib.ExitStack):
             self.loop.interruption = reason
 
     def _deliver(self, event: Input) -> None:
-        if event.kind == "pulse":
+        if isinstance(event, Pulse):
             if self._series and event.time - self._series[-1].time > SILENCE / self.speed:
                 self._series.clear()
             self._series.append(event)
             self._alert_if_too_soon()
-        elif event.kind in ("link", "focus"):
-            self._faults[event.kind] = event
+        elif isinstance(event, Connection):
+            self._faults[type(event)] = event
         self._inputs.put(event)
 
     def _alert_if_too_soon(self) -> None:
@@ -109,8 +143,7 @@ class OpenRig(contextlib.ExitStack):
                 f"ALERT: The scanner is running, but the task is waiting for {self.awaited}. Stop the scanner, and "
                 "start it after `Waiting for the scanner`."
             )
-            # A terminal can block, and this thread has the next pulse to stamp.
-            threading.Thread(target=say, args=(alert,), daemon=True).start()
+            _say_aside(alert)
 
     def run_is_over(self) -> None:
         """A scanner that runs on for a while is no news."""
@@ -133,7 +166,7 @@ class OpenRig(contextlib.ExitStack):
             self._inputs.get()
         if len(pulses) == MOST_EARLY_PULSES:
             self.listening_since = pulses[0].time
-        for event in [*pulses, *(fault for fault in self._faults.copy().values() if not fault.value)]:
+        for event in [*pulses, *(fault for fault in self._faults.copy().values() if not fault.works)]:
             self._inputs.put(event)
 
     @contextlib.contextmanager
@@ -156,7 +189,7 @@ class OpenRig(contextlib.ExitStack):
     def play(self, activity: Activity, aim: Callable[[], Aim | None] | None = None) -> None:
         """Present a prepared activity. `aim` says what a simulated participant is about to do."""
         self.loop.interruption = self.stop_request
-        self.loop.present(activity, SimulatedPointer(self.window, aim) if aim and self.simulated else None)
+        self.loop.present(activity, SimulatedPointer(self._deliver, aim) if aim and self.simulated else None)
         if not activity.done:
             raise Interrupted(self.loop.interruption)
 
@@ -173,7 +206,7 @@ class OpenRig(contextlib.ExitStack):
 
     def choose(self, page: Layer, options: Sequence[str], *, question: bool = False, simulated: int = 0) -> int:
         hint = self.appearance.texts.words.choose if question else None
-        menu = Menu(self.appearance.theme, page, options, hint=hint, speed=self.speed)
+        menu = Menu(self.appearance.theme, page, options, self.controls, hint=hint, speed=self.speed)
         self.prepare(menu)
         self.play(menu, lambda: Aim(menu.opened, SIMULATED_READING / self.speed, menu.way_to(simulated)))
         assert menu.choice is not None
@@ -205,7 +238,7 @@ class OpenRig(contextlib.ExitStack):
         answers: list[bool] = []
 
         def answered(elapsed: float, inputs: Sequence[Input]) -> bool:
-            keys = [event.value for event in inputs if event.kind == "key" and event.time > asked_at]
+            keys = [event.key for event in inputs if isinstance(event, Press) and event.time > asked_at]
             answers.extend(KEY_ANSWERS[key] for key in keys if key in KEY_ANSWERS)
             if not answers and (line := self._terminal.poll()) in LINE_ANSWERS:
                 answers.append(LINE_ANSWERS[str(line)])

@@ -4,13 +4,16 @@ import contextlib
 import os
 import queue
 import signal
+import socket
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 
 from predtask.errors import Refusal, say
 
 SIGNAL_NAMES = {"SIGINT": "Ctrl-C", "SIGTERM": "SIGTERM", "SIGHUP": "the terminal closed", "SIGBREAK": "Ctrl-Break"}
+LAST_GRACE = 2.0  # after a second Ctrl-C, for closing the journal
 WINDOWS_GRACE = 4.5  # Windows ends a process five seconds after its console closes
 
 
@@ -74,11 +77,36 @@ def stop_requests(on_stop: Callable[[str], None]) -> Iterator[None]:
         if (number := getattr(signal, name, None))
     }
     try:
-        with _console_close(on_stop):
+        with _second_ctrl_c_ends(), _console_close(on_stop):
             yield
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def _second_ctrl_c_ends() -> Iterator[None]:
+    """Python runs a handler only on the main thread, which may be stuck in a driver. This needs nothing of it."""
+    heard, told = socket.socketpair()
+    told.setblocking(False)
+
+    def watch() -> None:
+        presses = 0
+        with heard:
+            while presses < 2 and (numbers := heard.recv(64)):
+                presses += numbers.count(signal.SIGINT)
+        if presses >= 2:
+            time.sleep(LAST_GRACE)
+            threading.Timer(0.2, os._exit, [3]).start()  # even if the terminal blocks
+            say("Stopped by force. What had reached the disk is kept.")
+
+    threading.Thread(target=watch, name="ctrl-c", daemon=True).start()
+    previous = signal.set_wakeup_fd(told.fileno())
+    try:
+        yield
+    finally:
+        signal.set_wakeup_fd(previous)
+        told.close()
 
 
 @contextlib.contextmanager

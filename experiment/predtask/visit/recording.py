@@ -81,6 +81,7 @@ def record(rig: OpenRig, visit: VisitSetup, part: Part, simulated_model: str | N
     setup = replace(
         part.setup,
         simulated=simulated,
+        controls=replace(part.setup.controls, pointer=rig.pointers.chosen),
         spares=tuple(str(folder / f"{header.id}.jsonl") for folder in spare_folders(visit.rig.storage.spare)),
         display=Display(window.painter.size, pacer.period, pacer.synced),
         software={
@@ -91,7 +92,7 @@ def record(rig: OpenRig, visit: VisitSetup, part: Part, simulated_model: str | N
         },
     )
     writer = Writer(visit.data, header, part.label, setup)
-    recorder = Recorder(task, setup, writer, task.view_type(visit.appearance, setup.protocol))
+    recorder = Recorder(task, setup, writer, task.view_type(visit.appearance, setup.protocol), rig.markers)
     reason = "an error"
     with console(writer.path):
         try:

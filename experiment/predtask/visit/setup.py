@@ -134,7 +134,9 @@ class VisitSetup(contextlib.ExitStack):
         last = next((entry.about for entry in reversed(self.person.journals())), None)
         self._theme = request.theme or (last and last.theme) or study.site.theme
         self._language = request.language or (last and last.language) or study.site.language
-        self.appearance = load_appearance(study, self.design.protocol, self._theme, self._language)
+        self.appearance = load_appearance(
+            study, self.design.protocol, self._theme, self._language, self.rig.controls.handling
+        )
 
     @property
     def progress(self) -> Progress:
@@ -263,6 +265,7 @@ class VisitSetup(contextlib.ExitStack):
             pulses_per_volume=link.pulses_per_volume,
             discard=link.discard,
             stop_when_silent=link.when_pulses_stop == "stop",
+            controls=self.rig.controls,
             rig=self.rig.model_dump(mode="json"),
             appearance=self.appearance.model_dump(mode="json"),
         )

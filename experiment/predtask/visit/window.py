@@ -5,10 +5,12 @@ from collections.abc import Collection
 
 from predtask.errors import Interrupted, Refusal, say
 from predtask.rig.xvfb import ensure_screen
+from predtask.runs.markers import MOST_SDS
 from predtask.scenes import parts
 from predtask.tasks import TASKS
 from predtask.tasks.base import Task
 from predtask.tasks.pages import all_pages
+from predtask.tasks.prediction import coded_sds
 from predtask.visit import actions
 from predtask.visit.machine import Visit, closing_words, single_run
 from predtask.visit.open_rig import OpenRig
@@ -18,7 +20,7 @@ from predtask.visit.setup import VisitSetup
 
 AWAITED = {
     actions.ShowPages: "the participant to read the instructions",
-    actions.Tell: "the participant to click",
+    actions.Tell: "the participant to go on",
     actions.Hold: "a message to end",
     actions.AskParticipant: "the participant to answer a question",
     actions.AskOperator: "your answer",
@@ -39,8 +41,15 @@ class WindowDriver:
             rehearsal=setup.rehearsal,
         )
         setup.enter_context(rig)
-        if any(task.scanned for task in tasks):
+        if any(task.scanned for task in tasks) or setup.rig.answers_by_serial:
             rig.connect()
+        if tasks and setup.rig.markers.device != "none":
+            if len(sds := coded_sds(setup.design.protocol)) > MOST_SDS:
+                raise Refusal(
+                    f"Event markers tell {MOST_SDS} SDs apart, and the protocol has {len(sds)}. Use fewer, or no "
+                    "markers."
+                )
+            rig.connect_markers()
         if rig.simulated:
             ensure_screen()
         rig.check_screen()
@@ -58,6 +67,18 @@ class WindowDriver:
             )
         rig.awaited = "its window to open"
         rig.open_window()
+        if not rig.simulated:
+            rig.find_device()
+        if rig.doubts_the_pointer and not request.yes:
+            rig.awaited, words = "the participant to click", setup.appearance.texts.words
+            say(
+                "This computer has several pointers. Have the PARTICIPANT click on theirs, and keep your hands off "
+                "yours."
+            )
+            rig.tell(words.ready, words.begin)
+            say(
+                f"Only `{rig.pointers.chosen}` counts from now on. If that isn't theirs, press F2 in the task's window."
+            )
 
     def perform(self, action: actions.Action) -> object:
         rig = self._rig
