@@ -23,6 +23,7 @@ WINDOWS = os.name == "nt"
 # PsychoPy needs Python below 3.13, and on Windows its dependencies' wheels stop at 3.11.
 FITTING_PYTHONS = [(3, 11)] if WINDOWS else [(3, 11), (3, 12)]
 DEBIAN_PACKAGES = ["xvfb", "xauth", "libgl1", "libgl1-mesa-dri", "libglu1-mesa", "fontconfig", "xdotool"]
+FOR_TESTS = ["xinput", "x11-xkb-utils", "iproute2"]
 
 
 def say(message: str) -> None:
@@ -46,11 +47,11 @@ def is_installed(package: str) -> bool:
     return query.stdout.endswith("ok installed")
 
 
-def install_system_packages() -> None:
+def install_system_packages(more: list[str]) -> None:
     if sys.platform != "linux" or not shutil.which("apt-get"):
         return
     # Debian's own Python comes without the venv module's pip.
-    wanted = DEBIAN_PACKAGES + (["python3-venv"] if sys.base_prefix == "/usr" else [])
+    wanted = DEBIAN_PACKAGES + more + (["python3-venv"] if sys.base_prefix == "/usr" else [])
     missing = " ".join(package for package in wanted if not is_installed(package))
     if not missing:
         return
@@ -92,7 +93,7 @@ def install_python_packages() -> None:
 
 
 def main(arguments: list[str]) -> None:
-    install_system_packages()
+    install_system_packages(FOR_TESTS if arguments[:1] == ["test"] else [])
     install_python_packages()
     command = [str(python_in(VENV)), "-m", "predtask", *arguments]
     if arguments[:1] == ["test"]:

@@ -1,6 +1,8 @@
 """The predtask command with probes in it, for timing.py and memory.py.
 
 python probed.py OUT.json DISK_STALL FRAME_RATE run prediction ...
+
+At a rate of 60 the flips wait for a refresh. At any other, predtask paces itself.
 """
 
 import atexit
@@ -14,6 +16,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import blocking
 from predtask.cli.main import main
 from predtask.rig import loop
 from predtask.rig.window import Window
@@ -22,6 +25,8 @@ from predtask.runs.recorder import Recorder
 MOST_FRAMES = 400_000
 out, stall, rate = Path(sys.argv.pop(1)), float(sys.argv.pop(1)), float(sys.argv.pop(1))
 loop.UNSYNCED_PERIOD = 1 / rate
+if rate == 60:
+    blocking.block_in_flip()
 work, phases = (
     array("d", bytes(8 * MOST_FRAMES)),
     [""] * MOST_FRAMES,
@@ -63,5 +68,9 @@ def stalling(call: Callable[..., Any]) -> Callable[..., Any]:
 Window.poll, Window.flip, Recorder.shown = probed_poll, probed_flip, probed_shown
 if stall:
     os.write, os.fsync = stalling(os.write), stalling(os.fsync)
-atexit.register(lambda: out.write_text(json.dumps({"work": list(zip(phases[:frames], work, strict=False))})))
+atexit.register(
+    lambda: out.write_text(
+        json.dumps({"work": list(zip(phases[:frames], work, strict=False)), "hiccups": blocking.hiccups})
+    )
+)
 main()

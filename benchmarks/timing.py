@@ -1,8 +1,9 @@
 """predtask's timing against the usual PsychoPy script's, at true speed, on a virtual screen (Linux).
 
-This process plays the scanner and the participant, and keeps the true times. predtask runs with its console on.
+This process plays the scanner and the participant, and keeps the true times. predtask runs with its console on,
+and sends event markers. For both, a flip waits for a 60 Hz refresh, and one in 500 for the refresh after.
 
-    python benchmarks/timing.py      # 22 minutes
+    python benchmarks/timing.py      # 16 minutes
 """
 
 import contextlib
@@ -11,11 +12,15 @@ import os
 import subprocess
 import sys
 import tempfile
+import termios
+import threading
 import time
-from collections.abc import Callable, Sequence
+import tty
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from Xlib import XK, X, display
@@ -24,7 +29,7 @@ from Xlib.ext.xtest import fake_input
 from predtask.design.base import Design
 from predtask.design.prediction import PlannedPrediction, schedule
 from predtask.design.protocol import load_protocol
-from predtask.journal.records import Pulse
+from predtask.journal.records import Dropped, Marker, Pulse
 from predtask.register.people import find_people
 from predtask.rig.emulator import PseudoTerminal
 from predtask.rig.xvfb import virtual_screen
@@ -39,6 +44,7 @@ RUN = schedule(Design(load_protocol(DEFAULTS / "conditions"), 1))[0]
 SHORT = RUN[:12]  # further on, the usual script has fallen so far behind that the clicks would miss its scale
 SCREENS = ("cue", "scale", "outcome")
 Trials = Sequence[PlannedPrediction]
+Truth = tuple[list[float], list[float], list[float]]
 
 
 @dataclass
@@ -50,6 +56,9 @@ class Measured:
     onsets: np.ndarray
     work: np.ndarray
     scale_work: np.ndarray
+    keys: np.ndarray
+    markers: np.ndarray
+    dropped: int  # frames, beyond the hiccups
 
     def trend(self) -> tuple[float, float]:
         """How far the onsets' error moves over the run, and its standard error. A trial's screens count as one."""
@@ -61,20 +70,26 @@ class Measured:
         print(name)
         for label, values, upper in [
             ("pulse stamp error", self.pulses, 95),
+            ("key stamp error", self.keys, 95),
+            ("marker after its flip", self.markers, 99),
             ("response time error", self.rts, 95),
             ("onset error", self.onsets, 99),
             ("work in a frame", self.work, 99),
             ("work in a frame with the scale", self.scale_work, 99),
         ]:
-            median, high, most = np.percentile(np.abs(values), [50, upper, 100])
-            print(f"  {label:32} median {median:8.3f}   p{upper} {high:8.3f}   max {most:8.3f} ms   n {len(values)}")
+            if len(values):
+                median, high, most = np.percentile(np.abs(values), [50, upper, 100])
+                middle = f"mean {np.abs(values).mean():8.3f}   median {median:8.3f}"
+                print(f"  {label:32} {middle}   p{upper} {high:8.3f}   max {most:8.3f} ms   n {len(values)}")
+        print(f"  frames dropped, besides hiccups  {self.dropped}")
         print("  onset trend over the run         {:.1f} ms, standard error {:.1f}".format(*self.trend()), flush=True)
 
 
-def drive(command: list[object], trials: Trials, pulse_by: PseudoTerminal | None) -> tuple[list[float], list[float]]:
-    """Run the command, and give the true times of the pulses and the clicks."""
+def drive(command: list[object], trials: Trials, line: PseudoTerminal) -> Truth:
+    """Run the command, and give the true times of the pulses, the keys and the clicks."""
     server, rng = display.Display(), np.random.default_rng(1)
     pulses: list[float] = []
+    keys: list[float] = []
     clicks: list[float] = []
 
     def send(kind: int, detail: int, stamps: list[float] | None = None, **where: int) -> None:
@@ -84,15 +99,16 @@ def drive(command: list[object], trials: Trials, pulse_by: PseudoTerminal | None
         server.flush()
 
     def pulse() -> None:
-        if pulse_by:
-            pulses.append(time.perf_counter())
-            pulse_by.write(b"5")
-        else:
-            send(X.KeyPress, five, pulses)
-            send(X.KeyRelease, five)
+        pulses.append(time.perf_counter())
+        line.write(b"5")
+
+    def key() -> None:
+        send(X.KeyPress, five, keys)
+        send(X.KeyRelease, five)
 
     five = server.keysym_to_keycode(XK.XK_5)
     actions: list[tuple[float, Callable[[], None]]] = [(volume * TR, pulse) for volume in range(240)]
+    actions += [(volume * TR + 0.02, key) for volume in range(240)]
     with subprocess.Popen(
         list(map(str, command)), stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
     ) as process:
@@ -117,79 +133,110 @@ def drive(command: list[object], trials: Trials, pulse_by: PseudoTerminal | None
             action()
         process.stderr.read()
     assert process.returncode == 0
-    return pulses, clicks
+    return pulses, keys, clicks
 
 
-def measured(trials: Trials, truth: tuple[list[float], list[float]], log: dict[str, list]) -> Measured:
-    (sent, clicks), stamps = truth, np.array(log["pulses"])
+def measured(trials: Trials, truth: Truth, log: dict[str, Any]) -> Measured:
+    (sent, keys, clicks), stamps = truth, np.array(log["pulses"])
     onsets = np.array([at for screen, at in log["onsets"] if screen in SCREENS])
     rts = np.array(log["rts"], dtype=float) - (np.array(clicks) - onsets[1::3])
     work = np.array([seconds for _, seconds in log["work"]]) * 1000
     with_scale = [screen in ("scale", "outcome") for screen, _ in log["work"]]
     planned = [getattr(trial, f"{screen}_onset") for trial in trials for screen in SCREENS]
-    errors = stamps - sent[: len(stamps)], rts[~np.isnan(rts)], onsets - sent[0] - planned
-    return Measured(*(1000 * each for each in errors), work, work[with_scale])
+    zero = sent[0] if len(stamps) else keys[0]
+    errors = stamps - sent[: len(stamps)], rts[~np.isnan(rts)], onsets - zero - planned
+    others = np.array(log["keys"]) - keys[: len(log["keys"])], np.array(log.get("markers", []))
+    return Measured(
+        *(1000 * each for each in errors),
+        work,
+        work[with_scale],
+        *(1000 * each for each in others),
+        log.get("dropped", 0),
+    )
 
 
 def usual(folder: Path) -> Measured:
     (folder / "trials.json").write_text(json.dumps(list(map(vars, SHORT))))
     with contextlib.closing(PseudoTerminal()) as line:
-        truth = drive(
-            [sys.executable, HERE / "usual_script.py", line.name, folder / "trials.json", folder / "log.json"],
-            SHORT,
-            line,
-        )
-    return measured(SHORT, truth, json.loads((folder / "log.json").read_text()))
+        files = folder / "trials.json", folder / "log.json"
+        truth = drive([sys.executable, HERE / "usual_script.py", line.name, *files], SHORT, line)
+    return measured(SHORT, truth, json.loads(files[1].read_text()))
+
+
+@contextlib.contextmanager
+def marker_box(*, stalled: bool) -> Iterator[tuple[str, list[float]]]:
+    """Its port, and when each code arrived."""
+    near, far = os.openpty()
+    tty.setraw(far)
+    arrivals: list[float] = []
+
+    def listen() -> None:
+        with contextlib.suppress(OSError):
+            while byte := os.read(near, 1):
+                arrivals.extend([time.perf_counter()] * any(byte))
+
+    if stalled:
+        termios.tcflow(far, termios.TCOOFF)
+    threading.Thread(target=listen, daemon=True).start()
+    yield os.ttyname(far), arrivals
+    os.close(far)
 
 
 def ours(folder: Path, trials: Trials, *, stall: float = 0, keys: bool = False) -> Measured:
     data = Path(tempfile.mkdtemp(dir=folder))
-    with contextlib.closing(PseudoTerminal()) as line:
-        (data / "rig.toml").write_text("[scanner]\n" + ('source = "keyboard"' if keys else f'port = "{line.name}"'))
-        run = (
-            "run",
-            "prediction",
-            "--participant",
-            1,
-            "--yes",
-            "--rig",
-            data / "rig.toml",
-            "--data",
-            data,
-            "--trials",
-            len(trials),
-        )
-        truth = drive(
-            [sys.executable, HERE / "probed.py", data / "log.json", stall, 60, *run], trials, None if keys else line
-        )
+    with contextlib.closing(PseudoTerminal()) as line, marker_box(stalled=bool(stall)) as (port, arrivals):
+        scanner = 'source = "keyboard"' if keys else f'port = "{line.name}"'
+        (data / "rig.toml").write_text(f'[scanner]\n{scanner}\n[markers]\ndevice = "byte"\nport = "{port}"')
+        run = "run", "prediction", "--participant", 1, "--yes", "--rig", data / "rig.toml", "--data", data
+        probed = sys.executable, HERE / "probed.py", data / "log.json", stall, 60
+        truth = drive([*probed, *run, "--trials", len(trials)], trials, line)
     (journal,) = find_people([data])[0].runs("prediction")[0].parts
-    log = {
-        "pulses": [pulse.time for pulse in journal.of(Pulse)],
+    pulses, log = [pulse.time for pulse in journal.of(Pulse)], json.loads((data / "log.json").read_text())
+    sent = zip((marker for marker in journal.of(Marker) if marker.sent), arrivals, strict=True)
+    log |= {
+        "pulses": [] if keys else pulses,
+        "keys": pulses if keys else [],
         "onsets": [(onset.phase, onset.time) for onset in journal.of(Onset)],
         "rts": [trial.rt for trial in journal.trials],
+        "markers": [arrival - marker.time for marker, arrival in sent if marker.event in SCREENS],
+        "dropped": sum(
+            each.frames for each in journal.of(Dropped) if all(abs(each.time - at) > 0.005 for at in log["hiccups"])
+        ),
     }
-    return measured(trials, truth, log | json.loads((data / "log.json").read_text()))
+    return measured(trials, truth, log)
 
 
 def main(folder: Path) -> int:
     targets, theirs = Targets(), usual(folder)
     theirs.show("The usual script")
-    for name, stall in (("predtask", 0), ("predtask, with every write and sync stalled for 200 ms", 0.2)):
-        own = ours(folder, RUN, stall=stall)
+
+    def times_smaller(label: str, field: str, own: Measured, percentile: int | None, target: float) -> None:
+        errors = (np.abs(getattr(each, field)) for each in (theirs, own))
+        usual_value, own_value = (np.percentile(each, percentile) if percentile else each.mean() for each in errors)
+        targets.at_least(
+            f"Times smaller {label}, {f'p{percentile}' if percentile else 'mean'}", usual_value / own_value, target
+        )
+
+    stalled = "predtask, with the marker box stalled, and every write and sync stalled for 200 ms"
+    for name, trials, stall in (("predtask", RUN, 0), (stalled, SHORT, 0.2)):
+        own = ours(folder, trials, stall=stall)
         own.show(name)
-        for label, field, upper, target in [
-            ("pulse stamp error", "pulses", 95, 20),
-            ("work in a frame", "work", 99, 10),
-            ("work in a frame with the scale", "scale_work", 99, 10),
-        ]:
-            for percentile in (50, upper):
-                usual_value, own_value = (
-                    np.percentile(np.abs(getattr(each, field)), percentile) for each in (theirs, own)
-                )
-                targets.at_least(f"Times smaller {label}, p{percentile}", usual_value / own_value, target)
+        for percentile in (50, 95):
+            times_smaller("pulse stamp error", "pulses", own, percentile, 20)
+        targets.at_most("Pulse stamp error, p95, in ms", np.percentile(np.abs(own.pulses), 95), 0.5)
+        times_smaller("response time error", "rts", own, None, 4)
+        times_smaller("work in a frame", "work", own, 99, 10)
+        for percentile in (50, 99):
+            times_smaller("work in a frame with the scale", "scale_work", own, percentile, 10)
         targets.at_least("Share of onsets within one frame", np.mean(np.abs(own.onsets) <= FRAME), 0.99)
         targets.at_most("Onset trend, in standard errors", abs(own.trend()[0] / own.trend()[1]), 3)
-    ours(folder, SHORT, keys=True).show("predtask, with pulses as keys")
+        for percentile, most in () if stall else ((50, 1), (99, 2)):
+            targets.at_most(
+                f"Marker after its flip, p{percentile}, in ms", np.percentile(own.markers, percentile), most
+            )
+    own = ours(folder, SHORT, keys=True)
+    own.show("predtask, with pulses as keys")
+    times_smaller("key stamp error", "keys", own, None, 4)
     return targets.status
 
 

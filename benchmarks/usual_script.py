@@ -1,7 +1,6 @@
 """The task as it is usually written in PsychoPy, for timing.py to compare with.
 
-It is written fairly: every stimulus is built once, and the text is set only when it changes. A virtual screen has no
-refresh, so `flip` waits for a 60 Hz beat as a real one would.
+It is written fairly: every stimulus is built once, and the text is set only when it changes.
 
     python usual_script.py PORT TRIALS.json OUT.json
 """
@@ -15,7 +14,9 @@ from pathlib import Path
 import serial
 from psychopy import core, event, visual
 
-PERIOD = 1 / 60
+from blocking import block_in_flip
+
+block_in_flip()
 port = serial.Serial(sys.argv[1], timeout=0)
 trials = json.loads(Path(sys.argv[2]).read_text())
 window = visual.Window(fullscr=True, units="height", color="#303030", colorSpace="hex", checkTiming=False)
@@ -30,8 +31,8 @@ value = visual.TextStim(window, "", height=0.046, pos=(0.1, 0))
 reward = visual.TextStim(window, "", height=0.056, pos=(-0.2, 0), color="green")
 bar = visual.Rect(window, fillColor="yellow")
 mouse = event.Mouse(visible=False)
-log: dict[str, list] = {"pulses": [], "work": [], "onsets": [], "rts": []}
-clock, start = core.Clock(), time.perf_counter()
+log: dict[str, list] = {"pulses": [], "keys": [], "work": [], "onsets": [], "rts": []}
+clock = core.Clock()
 
 
 def routine(name: str, seconds: float, each_frame: Callable[[], None]) -> None:
@@ -41,12 +42,10 @@ def routine(name: str, seconds: float, each_frame: Callable[[], None]) -> None:
         began = time.perf_counter()
         if b"5" in port.read(port.in_waiting):
             log["pulses"].append(time.perf_counter())
-        if event.getKeys(["escape"]):
-            core.quit()
+        for _, stamp in event.getKeys(["5"], timeStamped=True):
+            log["keys"].append(stamp + time.perf_counter() - core.monotonicClock.getTime())
         each_frame()
-        now = time.perf_counter()
-        log["work"].append((name, now - began))
-        time.sleep(PERIOD - (now - start) % PERIOD)
+        log["work"].append((name, time.perf_counter() - began))
         window.flip()
         if first:
             log["onsets"].append((name, time.perf_counter()))
@@ -81,13 +80,13 @@ window.clearBuffer()
 print("Waiting for the scanner", file=sys.stderr, flush=True)
 routine("wait", 600, cross.draw)
 for trial in trials:
-    routine("fixation", trial.cue_onset - trial["fixation_onset"], cross.draw)
-    routine("cue", trial["scale_onset"] - trial.cue_onset, draw_cue)
+    routine("fixation", trial["cue_onset"] - trial["fixation_onset"], cross.draw)
+    routine("cue", trial["scale_onset"] - trial["cue_onset"], draw_cue)
     slider.markerPos = trial["start"]
     log["rts"].append(None)
     routine("scale", trial["delay_onset"] - trial["scale_onset"], predict)
-    routine("delay", trial.outcome_onset - trial["delay_onset"], cross.draw)
+    routine("delay", trial["outcome_onset"] - trial["delay_onset"], cross.draw)
     reward.text, reward.pos = str(trial["reward"]), (-0.2, trial["reward"] * 0.0076 - 0.38)
     bar.pos, bar.size = (0, (reward.pos[1] + value.pos[1]) / 2), (0.03, abs(reward.pos[1] - value.pos[1]))
-    routine("outcome", trial["end"] - trial.outcome_onset, show_outcome)
+    routine("outcome", trial["end"] - trial["outcome_onset"], show_outcome)
 Path(sys.argv[3]).write_text(json.dumps(log))

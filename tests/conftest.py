@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
 from computers import Computer
-from helpers import Cable
+from helpers import Cable, MarkerBox
 from predtask.rig.xvfb import virtual_screen
 from predtask.study import create_study
 
@@ -72,6 +72,12 @@ def screen(request, monkeypatch):
 def cable(tmp_path):
     with contextlib.closing(Cable(tmp_path)) as line:
         yield line
+
+
+@pytest.fixture
+def marker_box(tmp_path):
+    with contextlib.closing(MarkerBox(tmp_path)) as box:
+        yield box
 
 
 @pytest.fixture

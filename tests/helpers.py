@@ -4,10 +4,13 @@ import csv
 import io
 import json
 import os
+import select
 import subprocess
 import sys
+import termios
 import threading
 import time
+import tty
 import zlib
 from dataclasses import replace
 from functools import cache
@@ -187,8 +190,8 @@ class Running:
 
         return self.until(found)
 
-    def finish(self, status=0):
-        self.process.wait(PATIENCE * 2)
+    def finish(self, status=0, patience=PATIENCE * 2):
+        self.process.wait(patience)
         self._reader.join(10)
         assert "Traceback" not in self.said, self.said
         assert self.process.returncode == status, self.said
@@ -254,6 +257,39 @@ class Cable:
         self.stop()
         if self._line:
             self.unplug()
+
+
+class MarkerBox:
+    """The far end of a serial line, which keeps each byte and when it came. It can stall, or be unplugged."""
+
+    def __init__(self, folder):
+        self.port = Path(folder).absolute() / "marker-port"
+        self.received, self.times = bytearray(), []
+        self.plug()
+
+    def plug(self):
+        self._near, self._far = os.openpty()
+        tty.setraw(self._far)
+        self.port.symlink_to(os.ttyname(self._far))
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._listen, daemon=True)
+        self._thread.start()
+
+    def _listen(self):
+        while (ready := select.select([self._near], [], [], 0.05)[0]) or not self._stop.is_set():
+            now, data = time.perf_counter(), os.read(self._near, 100) if ready else b""
+            self.times += [now] * len(data)
+            self.received += data
+
+    def stall(self, stalled=True):
+        termios.tcflow(self._far, termios.TCOOFF if stalled else termios.TCOON)
+
+    def close(self):
+        self._stop.set()
+        self._thread.join()
+        self.port.unlink()
+        os.close(self._near)
+        os.close(self._far)
 
 
 def record_run(

@@ -13,12 +13,23 @@ from predtask.study import DEFAULTS
 
 PYTHON = "3.11"
 # Of PsychoPy's many dependencies, those that its window loads.
-FOR_PSYCHOPY = ("freetype-py", "i18next", "json-tricks", "pyglet", "pywin32", "pyyaml", "requests", "psutil", "tzdata")
+FOR_PSYCHOPY = (
+    "freetype-py",
+    "i18next",
+    "json-tricks",
+    "pyglet",
+    "pywin32",
+    "pyyaml",
+    "six",
+    "requests",
+    "psutil",
+    "tzdata",
+)
 PACKAGES = "Lib/site-packages"
 UNUSED = [
     *("Library", "Scripts", "Tools", "conda-meta", "include", "libs", "share", "etc", "**/*.pdb", "**/__pycache__"),
     *(f"Lib/{name}" for name in ("test", "idlelib", "tkinter", "turtledemo", "ensurepip", "lib2to3", "venv")),
-    *("DLLs/_test*", "DLLs/_tkinter*", "DLLs/t[ck]*.dll", "DLLs/icu*.dll", "DLLs/api-ms-*", "DLLs/ucrtbase.dll"),
+    *("DLLs/_test*", "DLLs/_tkinter*", "DLLs/t[ck]*.dll", "DLLs/icu*.dll", "api-ms-*", "vcamp*", "vccorlib*"),
     *(f"{PACKAGES}/**/{name}" for name in ("tests", "*.pyi", "*.lib", "*.chm", "*.pxd", "*.pyx", "sample_data")),
     *(f"{PACKAGES}/psychopy/{name}" for name in ("demos", "psychojs.zip")),
     *(f"{PACKAGES}/{name}" for name in ("bin", "pythonwin", "adodbapi", "isapi", "win32comext")),
@@ -68,8 +79,10 @@ async def _install_python(prefix: Path) -> None:
     """conda-forge's build runs from any folder, and brings the C runtime that a bare Windows lacks."""
     import rattler
 
-    windows = rattler.Platform("win-64")
-    system = rattler.GenericVirtualPackage(rattler.PackageName("__win"), rattler.Version("10"), "0")
+    windows = rattler.Subdir("win-64")
+    system = rattler.GenericVirtualPackage(
+        rattler.PackageName("__win"), rattler.Version("10"), rattler.BuildString("0")
+    )
     try:
         records = await rattler.solve(
             ["conda-forge"], [f"python {PYTHON}.*"], platforms=[windows, "noarch"], virtual_packages=[system]

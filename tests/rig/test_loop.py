@@ -3,6 +3,7 @@ import pytest
 
 from helpers import default_protocol, record_run
 from predtask.design.base import Design
+from predtask.rig.loop import Pacer
 from predtask.runs.parts import plan_part
 from predtask.runs.recorder import Recorder
 from predtask.runs.replay import Replay
@@ -24,6 +25,17 @@ def test_each_onset_lands_on_the_nearest_refresh(rate):
 def test_a_compositor_that_wants_its_frames_early_gets_them():
     errors, dropped, _ = onset_errors(SimulatedDisplay(60, deadline=0.010))
     assert dropped <= 3 and max(errors[1:]) <= 0.5 / 60 + 1e-9
+
+
+def test_the_lead_recovers_from_late_flips():
+    display = SimulatedDisplay(60)
+    pacer = Pacer(display)
+    usual = pacer.lead
+    for frame in range(600):
+        aimed = frame / 60
+        pacer.flipped(aimed, aimed - pacer.lead, aimed + (frame in (10, 50)) / 60)
+        assert frame != 50 or pacer.lead > 1.9 * usual
+    assert pacer.lead == pytest.approx(usual)
 
 
 @pytest.mark.parametrize(("stall", "ending"), [(1.5, "finished"), (60, "the computer froze")])

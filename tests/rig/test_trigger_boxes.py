@@ -1,17 +1,17 @@
 """Each preset against its box's bytes or keys."""
 
 import contextlib
-import sys
 import time
-from pathlib import Path
 
 import pytest
 
-from helpers import Running, wait_for, xdotool
+from helpers import wait_for, xdotool
 from predtask.errors import Refusal
 from predtask.rig.link import SerialLink
-from predtask.rig.settings import ScannerLink
+from predtask.rig.settings import Rig, ScannerLink
 from predtask.rig.trigger_boxes import PRESETS
+from predtask.tasks.inputs import Pulse
+from rig.watched import Watched
 
 # Each holds a pulse, the second button, and a pulse, among the box's other traffic.
 BYTES = {
@@ -21,8 +21,18 @@ BYTES = {
     "nnl-syncbox": b"CSsbSs",
     "cedrus-lumina": b"5k\x305555" + b"25",
 }
-KEYS = {"forp-932-keys-5": "5 2 5", "forp-932-keys-t": "t y 5 t", "pst-celeritas": "equal 3 equal"}
-EXPECTED = [("pulse", None), ("button", 2), ("pulse", None)]
+KEYS = {"forp-932-keys-5": "5 2 5", "forp-932-keys-t": "t y 5 t", "pst-celeritas": "equal 2 5 equal"}
+EXPECTED = ["pulse", 2, "pulse"]
+
+
+def signals(events, rig):
+    """Each pulse, and each button as the bandit would take it."""
+    device = rig.controls.fresh_device()
+    return [
+        signal
+        for event in events
+        for signal in (["pulse"] if isinstance(event, Pulse) else [act.number for act in device.acts(event)])
+    ]
 
 
 def test_every_preset_is_covered():
@@ -41,9 +51,15 @@ def link(cable, device):
 def test_serial_boxes(cable, device):
     with link(cable, device) as (_, events):
         cable.write(BYTES[device])
-        wait_for(lambda: len(events) >= 3)
+        rig = Rig.model_validate({"scanner": {"device": device, "port": "x"}})
+        wait_for(lambda: len(signals(events[:], rig)) >= 3)
         time.sleep(0.1)
-    assert [(event.kind, event.value) for event in events] == EXPECTED
+    assert signals(events, rig) == EXPECTED
+
+
+def test_a_cedrus_box_is_put_back_in_ascii_mode(marker_box):
+    with link(marker_box, "cedrus-lumina"):
+        assert wait_for(lambda: len(marker_box.received) >= 3) and marker_box.received == b"c13"
 
 
 def test_an_arduino_s_start_up_noise_is_ignored(cable):
@@ -52,7 +68,7 @@ def test_an_arduino_s_start_up_noise_is_ignored(cable):
         wait_for(lambda: time.perf_counter() > opened.settled_at)
         cable.write(b"\x07")
         wait_for(lambda: events)
-    assert [event.kind for event in events] == ["pulse"]
+    assert [type(event) for event in events] == [Pulse]
 
 
 def test_a_port_in_use_is_refused(cable):
@@ -62,27 +78,6 @@ def test_a_port_in_use_is_refused(cable):
 
 @pytest.mark.parametrize("device", KEYS)
 def test_keyboard_boxes(screen, device):
-    Path("rig.toml").write_text(f'[scanner]\ndevice = "{device}"\n')
-    with Running("rig.toml", program=[sys.executable, "-c", PRINT_SIGNALS]) as window:
-        window.hear("open")
-        xdotool("key", *KEYS[device].split(), "q")
-        assert window.finish().strip() == str(EXPECTED)
-
-
-PRINT_SIGNALS = """
-import sys
-from pathlib import Path
-from predtask.rig.settings import load_rig
-from predtask.checks.rig import gather, study_or_default
-from predtask.visit.open_rig import OpenRig
-from predtask.study import Study
-
-study = Study(Path())
-with OpenRig(load_rig(study, sys.argv[1]), study_or_default(study)[1]) as rig:
-    rig.check_screen()
-    rig.open_window()
-    def enough(so_far):
-        print("open", file=sys.stderr, flush=True)
-        return any(event.value == "q" for event in so_far)
-    print([(event.kind, event.value) for event in gather(rig, "", 60, enough) if event.kind in ("pulse", "button")])
-"""
+    with Watched(f'[scanner]\ndevice = "{device}"\n') as window:
+        xdotool("key", *KEYS[device].split())
+        assert signals(window.events(), window.rig) == EXPECTED

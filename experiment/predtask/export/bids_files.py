@@ -1,6 +1,7 @@
 """One part's files in a BIDS dataset: events, behavioural table and cursor trace. None holds a date."""
 
 import gzip
+import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -65,9 +66,7 @@ def _shared(journal: Journal) -> Row:
 def event_files(journal: Journal, stem: Path, clock: Clock, group: str | None = None) -> Files:
     cursor = {"SamplingFrequency": CURSOR_RATE, "StartTime": 0, "Columns": ["cursor"], "cursor": COLUMNS["cursor"]}
     return event_tables(journal, stem, clock, group) | {
-        Path(f"{stem}_recording-cursor_physio.tsv.gz"): gzip.compress(
-            "".join(_cursor(journal, clock)).encode(), 6, mtime=0
-        ),
+        Path(f"{stem}_recording-cursor_physio.tsv.gz"): _zipped("".join(_cursor(journal, clock))),
         Path(f"{stem}_recording-cursor_physio.json"): as_json(cursor),
     }
 
@@ -126,3 +125,10 @@ def _cursor(journal: Journal, clock: Clock) -> Iterator[str]:
     lines = ["n/a\n", *(tsv.line([value]) for _, value in changes)]
     samples = np.arange(0, max(min(clock(journal.length), clock.tr * (clock.volumes or np.inf)), 1), 1 / CURSOR_RATE)
     return (lines[index] for index in np.searchsorted([time for time, _ in changes], samples, side="right").tolist())
+
+
+def _zipped(text: str) -> bytes:
+    """`gzip.compress` would note the system in its header, so that an export on another would differ."""
+    with gzip.GzipFile("", "wb", 6, packed := io.BytesIO(), mtime=0) as file:
+        file.write(text.encode())
+    return packed.getvalue()

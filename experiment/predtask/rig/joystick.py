@@ -1,5 +1,6 @@
 """A joystick, through pyglet."""
 
+import contextlib
 import time
 from collections.abc import Callable
 from typing import Any
@@ -12,7 +13,9 @@ class Joystick:
     def __init__(self, window: Any, named: str | None, deliver: Callable[[Input], None], *, reverse: bool) -> None:
         import pyglet
 
-        sticks = pyglet.input.get_joysticks()
+        sticks = []
+        with contextlib.suppress(FileNotFoundError):  # a Linux with no input devices at all
+            sticks = pyglet.input.get_joysticks()
         wanted = [each for each in sticks if (named or "").lower() in str(each.device.name).lower()]
         if len(wanted) != 1:
             found = ", ".join(f"`{each.device.name}`" for each in sticks) or "none"

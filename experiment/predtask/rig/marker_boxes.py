@@ -36,8 +36,8 @@ DIALECTS = {
 
 
 class Box(Protocol):
-    def fire(self, code: int, moment: float) -> float:
-        """Gives the time at which the code went out, and returns when the next may. Raises OSError if it didn't."""
+    def fire(self, code: int, moment: float) -> float | None:
+        """Gives the time at which the code went out, if it did, and returns when the next may."""
 
     def mend(self) -> None: ...
     def close(self) -> None: ...
@@ -54,12 +54,14 @@ class SerialBox:
         self._port.write_timeout = WRITE_TIMEOUT
         self._port.write(self._dialect.opening(round(1000 * self._settings.width)))
 
-    def fire(self, code: int, moment: float) -> float:
+    def fire(self, code: int, moment: float) -> float | None:
+        sent = None
         try:
             self._port.write(self._dialect.code(code))
             sent = time.perf_counter()
             time.sleep(self._settings.width)
             if getattr(self._port, "out_waiting", 0):
+                sent = None
                 raise serial.SerialTimeoutException
             self._port.write(self._dialect.clearing)
         except OSError:
@@ -67,7 +69,6 @@ class SerialBox:
             with contextlib.suppress(Exception):  # termios has an exception of its own
                 self._port.reset_output_buffer()
             self.close()
-            raise
         time.sleep(GAP)
         return sent
 
@@ -115,16 +116,8 @@ class MarkerSender:
         self._thread.start()
 
     def send(self, code: int, moment: float, then: Callable[[float | None], None]) -> None:
-        asked = time.perf_counter()
-
-        def fire() -> None:
-            sent = None
-            with contextlib.suppress(OSError):
-                if time.perf_counter() - asked < STALE:
-                    sent = self.box.fire(code, moment)
-            then(sent)
-
-        self._queue.put(fire)
+        stale = time.perf_counter() + STALE
+        self._queue.put(lambda: then(self.box.fire(code, moment) if time.perf_counter() < stale else None))
 
     def flush(self) -> None:
         done = threading.Event()

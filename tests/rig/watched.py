@@ -1,0 +1,43 @@
+"""A real window in a process of its own, which reports the input that it took."""
+
+import sys
+from pathlib import Path
+
+from helpers import Running, xdotool
+from predtask.rig.settings import load_rig
+from predtask.study import Study
+from predtask.tasks import inputs
+
+PROGRAM = """
+import sys
+from pathlib import Path
+from predtask.checks.results import gather
+from predtask.checks.rig import study_or_default
+from predtask.rig.settings import load_rig
+from predtask.study import Study
+from predtask.visit.open_rig import OpenRig
+
+study = Study(Path())
+with OpenRig(load_rig(study, "rig.toml"), study_or_default(study)[1]) as rig:
+    rig.check_screen()
+    exec(sys.argv[1])
+    rig.open_window()
+    def enough(so_far):
+        print("open", file=sys.stderr, flush=True)
+        return any(getattr(event, "key", None) == "f12" for event in so_far)
+    print(gather(rig, "", 60, enough)[:-1])
+"""
+
+
+class Watched(Running):
+    def __init__(self, rig, preparation=""):
+        Path("rig.toml").write_text(rig)
+        self.rig = load_rig(Study(Path()), "rig.toml")
+        super().__init__(preparation, program=[sys.executable, "-c", PROGRAM])
+        self.hear("open")
+
+    def events(self, *kinds):
+        xdotool("keydown", "F12")
+        found = eval(self.finish(), vars(inputs))
+        xdotool("keyup", "F12")
+        return [event for event in found if isinstance(event, kinds or object) and getattr(event, "key", "") != "f12"]
