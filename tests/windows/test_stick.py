@@ -109,7 +109,7 @@ def test_the_pointer_and_keys_through_a_kill_to_the_export(on_stick):
     assert len(list(Path("bids/sub-1/func").glob("*_events.tsv"))) == 2
 
 
-def test_the_window_draws_what_linux_replays(on_stick):
+def test_the_window_draws_what_replay_saves(on_stick):
     with Running(
         *RUN,
         "--simulate",
@@ -118,14 +118,14 @@ def test_the_window_draws_what_linux_replays(on_stick):
         3,
         "--trials",
         1,
-        program=["wine", "E:\\python\\python.exe", "-c", WITH_A_PICTURE],
+        program=["wine", "E:\\python\\python.exe", "-E", "-c", WITH_A_PICTURE],
     ) as run:
         run.finish()
-        predtask("replay", run.journal().path, "--frames", "frames")
+        on_stick("replay", run.journal().path, "--frames", "frames").finish()
     seen, saved = (
         np.array(Image.open(path), dtype=int) for path in ("seen.png", next(Path("frames").glob("*_outcome.png")))
     )
-    assert np.abs(seen - saved).mean() < 0.1 < np.abs(saved - saved[0, 0]).mean()
+    assert (saved == (0xFF, 0xD6, 0x0A)).all(axis=2).any() and np.abs(seen - saved).max() <= 2
 
 
 def test_a_button_box_and_a_marker_box_on_com_ports(on_stick, windows, cable, marker_box):

@@ -32,6 +32,8 @@ def wine_prefix(prefix: Path, stick: Path):
     """Gives the environment for `wine`."""
     left_out = "mscoree=;mshtml=;winemenubuilder.exe=d;winedbg.exe=d"
     environment = {"WINEPREFIX": str(prefix), "WINEARCH": "win64", "WINEDEBUG": "-all", "WINEDLLOVERRIDES": left_out}
+    environment["TMPDIR"] = str(prefix.parent)  # where its server is found
+    environment["PYTHONDONTWRITEBYTECODE"] = ""
 
     def call(*words):
         folder = prefix / "drive_c/windows/system32"
@@ -39,6 +41,8 @@ def wine_prefix(prefix: Path, stick: Path):
 
     try:
         call("wine", "wineboot", "--init")
+        call("wineserver", "--wait")
+        call("wineserver", "--persistent")  # or each command would boot Windows anew
         call("wine", "winecfg", "-v", "win10")
         (prefix / "random.s").write_text(RANDOM_NUMBERS)
         call("x86_64-w64-mingw32-as", prefix / "random.s", "-o", prefix / "random.o")
