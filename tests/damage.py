@@ -60,7 +60,7 @@ def read_journal(content):
         Path("journal.jsonl").write_bytes(version)
         with contextlib.suppress(Refusal):
             for person in find_people([Path("journal.jsonl")]):
-                assert list(status_rows([person]))["participant"] == person.id
+                assert {row["participant"] for row in status_rows([person])} == {person.id}
                 runs = [run for task in TASKS for run in person.attempts(task)]
                 json.dumps([*answer_rows(person), *trial_rows(person, runs), *pulse_rows(person, runs)])
                 for part in (part for run in runs for part in run.parts):

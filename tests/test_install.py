@@ -20,7 +20,7 @@ def test_an_installed_copy_runs_from_any_folder(tmp_path, source):
     clone, site, pip = tmp_path / "clone", tmp_path / "site", [sys.executable, "-m", "pip"]
     for name in ("experiment", "conditions", "stimuli"):
         shutil.copytree(DEFAULTS / name, clone / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("pyproject.toml", "README.md", ".gitignore"):
+    for name in ("pyproject.toml", "requirements.txt", "README.md", ".gitignore"):
         shutil.copy(DEFAULTS / name, clone)
     options = "--no-deps", "--no-build-isolation", "--no-index"
     if source == "git":
