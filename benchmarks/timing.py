@@ -206,6 +206,26 @@ def ours(folder: Path, trials: Trials, *, stall: float = 0, keys: bool = False) 
     return measured(trials, truth, log)
 
 
+@contextlib.contextmanager
+def cores_awake() -> Iterator[None]:
+    """A virtual machine's idle core is handed back to its host, and may then take milliseconds to wake."""
+
+    def ticks() -> np.ndarray:
+        return np.array(Path("/proc/stat").read_text().split()[1:9], dtype=int)
+
+    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in os.sched_getaffinity(0)]
+    before = ticks()
+    try:
+        for spinner in spinners:
+            os.sched_setscheduler(spinner.pid, os.SCHED_IDLE, os.sched_param(0))
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+        spent = ticks() - before
+        print(f"A virtual machine's host took {spent[-1] / spent.sum():.2%} of the cores' time.")
+
+
 def main(folder: Path) -> int:
     targets, theirs = Targets(), usual(folder)
     theirs.show("The usual script")
@@ -241,6 +261,10 @@ def main(folder: Path) -> int:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch, virtual_screen((1024, 768), outlive_clients=True) as screen:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        virtual_screen((1024, 768), outlive_clients=True) as screen,
+        cores_awake(),
+    ):
         os.environ["DISPLAY"] = screen
         sys.exit(main(Path(scratch)))

@@ -129,4 +129,6 @@ def test_a_stopped_scanner_stops_the_run_before_the_next_trial():
 
 def test_a_string_of_misses_is_told():
     journal = record_run("data", goals=[50, None, None, 50, None, None, None] + [50] * 35)
-    assert [text for _, text in alerts(journal)] == ["3 misses in a row. Check the participant and their response device."]
+    assert [text for _, text in alerts(journal)] == [
+        "3 misses in a row. Check the participant and their response device."
+    ]
