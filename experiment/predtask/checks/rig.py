@@ -63,7 +63,10 @@ def check_rig(study: Study, rig_name: str | None, data: Path, *, wait: float, at
             screen = screen._replace(
                 found="screen {}, {} x {} pixels".format(rig.display.screen, *opened.window.painter.size)
             )
-        remedy = "It matters only if frames are dropped. On Linux, allow `nice -5` in /etc/security/limits.conf."
+        remedy = (
+            "Frames may be dropped, and one pulse or event marker in a hundred be 4 ms late. On Linux, allow "
+            "`nice -5` and `rtprio 1` in /etc/security/limits.conf."
+        )
         found = "raised" if opened.has_priority else "the system won't raise it"
         results += [port, usb_latency(rig), screen, judged("priority", opened.has_priority, found, remedy, WARNING)]
         if screen.result == OK:

@@ -10,6 +10,7 @@ import serial
 
 from predtask.errors import Refusal
 from predtask.rig.settings import ScannerLink
+from predtask.rig.system import wake_promptly
 from predtask.rig.trigger_boxes import TO_ASCII_MODE, Decoder
 from predtask.tasks.inputs import Input, Link
 
@@ -65,6 +66,7 @@ class SerialLink:
         self._thread.join()
 
     def _work(self) -> None:
+        wake_promptly()
         while True:
             try:
                 self._read_until_closed()

@@ -14,6 +14,7 @@ import serial
 from predtask.errors import Refusal
 from predtask.rig.link import open_or_refuse, open_port
 from predtask.rig.settings import Markers
+from predtask.rig.system import wake_promptly
 
 GAP = 0.002  # at zero between two codes, so that an amplifier at 500 Hz sees both
 WRITE_TIMEOUT = 0.02
@@ -129,6 +130,7 @@ class MarkerSender:
         self._thread.join(2)
 
     def _work(self) -> None:
+        wake_promptly()
         with contextlib.closing(self.box):
             while True:
                 try:

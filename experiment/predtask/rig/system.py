@@ -7,7 +7,7 @@ import platform
 import sys
 from collections.abc import Iterator
 
-HIGH_PRIORITY_CLASS, PER_MONITOR_DPI_AWARE = 0x80, 2
+HIGH_PRIORITY_CLASS, TIME_CRITICAL, PER_MONITOR_DPI_AWARE = 0x80, 15, 2
 NICENESS = -5
 
 
@@ -17,7 +17,20 @@ def raise_priority() -> bool:
         return bool(ctypes.windll.kernel32.SetPriorityClass(ctypes.c_void_p(-1), HIGH_PRIORITY_CLASS))
     with contextlib.suppress(PermissionError):
         os.setpriority(os.PRIO_PROCESS, 0, min(NICENESS, os.nice(0)))
+    if sys.platform == "linux" and os.geteuid():
+        import resource
+
+        return os.nice(0) < 0 and resource.getrlimit(resource.RLIMIT_RTPRIO)[0] != 0  # which `wake_promptly` needs
     return os.nice(0) < 0
+
+
+def wake_promptly() -> None:
+    """For a thread that mostly waits. An ordinary one may be woken some 4 ms late, after another's turn on its core."""
+    if sys.platform == "win32":
+        ctypes.windll.kernel32.SetThreadPriority(ctypes.c_void_p(-2), TIME_CRITICAL)
+    elif sys.platform == "linux":
+        with contextlib.suppress(PermissionError):
+            os.sched_setscheduler(0, os.SCHED_FIFO | os.SCHED_RESET_ON_FORK, os.sched_param(1))
 
 
 def use_true_pixels() -> None:
