@@ -23,7 +23,7 @@ WINDOWS = os.name == "nt"
 # PsychoPy needs Python below 3.13, and on Windows its dependencies' wheels stop at 3.11.
 FITTING_PYTHONS = [(3, 11)] if WINDOWS else [(3, 11), (3, 12)]
 DEBIAN_PACKAGES = ["xvfb", "xauth", "libgl1", "libgl1-mesa-dri", "libglu1-mesa", "fontconfig", "xdotool"]
-FOR_TESTS = ["xinput", "x11-xkb-utils", "iproute2"]
+FOR_TESTS = ["xinput", "x11-xkb-utils", "iproute2", *([] if shutil.which("chromium") else ["chromium"])]
 
 
 def say(message: str) -> None:

@@ -196,7 +196,7 @@ def fit(
         Whether all of a person's sessions get one fit.
     study : str or path
         The study folder, whose protocol holds for a table that predtask didn't write.
-    kind : {"scanned", "pilot", "rehearsal"}, optional
+    kind : {"scanned", "online", "pilot", "rehearsal"}, optional
         Which runs to use. By default the first of these that is there.
     columns : mapping, optional
         As ``--column``: our name for a column, and the table's.

@@ -78,7 +78,7 @@ seed_option = click.option("--seed", type=click.IntRange(0), default=1, show_def
 paths_argument = click.argument("paths", nargs=-1, type=ANY_PATH, metavar="[PATH]...")
 kind_option = click.option(
     "--kind",
-    type=click.Choice(["scanned", "pilot", "rehearsal"]),
+    type=click.Choice(["scanned", "online", "pilot", "rehearsal"]),
     help="Which runs to use where there are several kinds; by default the first of these.",
 )
 incomplete_option = click.option(

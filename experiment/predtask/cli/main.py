@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from predtask import __version__
-from predtask.cli import analysis, imaging, records, register, running
+from predtask.cli import analysis, imaging, online, records, register, running
 from predtask.cli.common import FOLDER
 from predtask.errors import Interrupted, Refusal, say
 
@@ -16,7 +16,14 @@ REFUSED, INTERRUPTED = 2, 3
 
 
 @click.group(
-    commands=[*running.COMMANDS, *records.COMMANDS, *register.COMMANDS, *analysis.COMMANDS, *imaging.COMMANDS],
+    commands=[
+        *running.COMMANDS,
+        *online.COMMANDS,
+        *records.COMMANDS,
+        *register.COMMANDS,
+        *analysis.COMMANDS,
+        *imaging.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.option("--study", type=FOLDER, help="The study folder; by default the current one.")

@@ -1,5 +1,6 @@
 """Commands that keep the register of people."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +49,7 @@ def _groups(study: "Study") -> tuple[str, ...]:
 @data_option
 def status(paid: str | None, session: str | None, undo: bool, study: "Study", data: Path | None) -> None:
     """Show who has done what, and what is owed."""
+    from predtask.register.bonuses import update_bonus_lists
     from predtask.register.corrections import known_person
     from predtask.register.paying import record_paid
     from predtask.register.people import people_so_far
@@ -58,11 +60,19 @@ def status(paid: str | None, session: str | None, undo: bool, study: "Study", da
     data = data or study.data()
     if paid:
         say(record_paid(data, known_person(data, paid), session, undo=undo))
+        update_bonus_lists(data)
     elif session or undo:
         raise Refusal("--session and --undo go with --paid. Add it, or leave them out.")
     people = people_so_far(data, only_strict_for="")
     show_table([*STATUS_COLUMNS, *label_columns(people)], list(status_rows(people)))
-    say(next_slots(people, _groups(study)))
+    online = Counter(person.attendance or "present" for person in people if person.is_online)
+    if online:
+        say(
+            f"Online: {online['finished']} finished, {online['present']} under way, {online['dropped out']} dropped "
+            "out."
+        )
+    if online.total() < len(people) or not online:
+        say(next_slots(people, _groups(study)))
 
 
 @click.command()
@@ -88,10 +98,10 @@ def exclude(participant: str | None, reason: str | None, undo: bool, study: "Stu
     person = known_person(data, participant)
     person.add_note(data, Exclusion(excluded=not undo, reason=reason))
     people = people_so_far(data, only_strict_for=participant)
-    holders = slot_holders(people, person.group)
+    holders = slot_holders(people, person.group, online=person.is_online)
     say(
-        f"Participant {person.id} is {'included again' if undo else 'excluded'}. "
-        f"{next_slots(people, [person.group] if person.group else [])}"
+        f"Participant {person.id} is {'included again' if undo else 'excluded'}."
+        + ("" if person.is_online else f" {next_slots(people, [person.group] if person.group else [])}")
     )
     if len(sharing := holders.get(person.slot or 0, [])) > 1:
         warn(f"{' and '.join(sharing)} now share slot {person.slot}.")
@@ -189,6 +199,7 @@ def withdraw(participant: str, yes: bool, study: "Study", data: Path | None) -> 
     from predtask.files.ledger import ledgers
     from predtask.journal.copies import spare_folders
     from predtask.register import withdrawal
+    from predtask.register.bonuses import update_bonus_lists
     from predtask.register.corrections import known_person
     from predtask.rig.settings import chosen_spares
     from predtask.visit.operator import answer
@@ -210,6 +221,8 @@ def withdraw(participant: str, yes: bool, study: "Study", data: Path | None) -> 
         raise Refusal("Nothing was removed.")
     exports = [ledger.folder for ledger in ledgers() if ledger.people & holdings.ids]
     withdrawal.withdraw(holdings)
+    for folder, _ in holdings.records:
+        update_bonus_lists(folder)
     for folder in exports:
         forget(folder, holdings.ids)
     names = " or ".join(dict.fromkeys([label, *holdings.records[0][1].former_ids]))

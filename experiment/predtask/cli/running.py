@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 
 SPEED = Number(0.01, 1000)
 yes_option = click.option("--yes", is_flag=True, help="Skip the instruction pages and the operator's confirmations.")
+appearance_options = options(
+    click.option("--theme", metavar="NAME", help="A file in stimuli/themes/, such as colorblind."),
+    click.option("--language", metavar="NAME", help="A file in stimuli/texts/."),
+)
 visit_options = options(
     common.design_options,
     study_option,
@@ -26,8 +30,7 @@ visit_options = options(
     yes_option,
     common.share_option,
     common.incomplete_option,
-    click.option("--theme", metavar="NAME", help="A file in stimuli/themes/, such as colorblind."),
-    click.option("--language", metavar="NAME", help="A file in stimuli/texts/."),
+    appearance_options,
     click.option("--simulate", metavar="MODEL", help="Rehearse with a simulated participant."),
     click.option("--speed", type=SPEED, metavar="X", help="Rehearse with every duration divided by X."),
     click.option("--trials", type=click.IntRange(1), metavar="N", help="Rehearse only the first N trials of a run."),

@@ -81,7 +81,7 @@ class Matcher:
     def match(self, tasks: Sequence[Task]) -> list[Acquisition]:
         """In order of task, then of person, then as scanned."""
         cohort = self._cohort
-        scanned = [task for task in tasks if task.scanned and cohort.kind != "pilot"]
+        scanned = [task for task in tasks if task.scanned and cohort.kind not in ("online", "pilot")]
         self._options = options = _with_earlier(self._options, cohort, scanned, self._earlier)
         recorded = {
             (task.name, person.id, person.session): list(recorded_series(person, task.name, options.first_volumes))

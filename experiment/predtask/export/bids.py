@@ -37,7 +37,8 @@ def add_dataset(
                 part
                 for run in runs
                 for part in run.parts
-                if part.entry.header.id not in exported and cohort.kind in (part.kind, "scanned")
+                if part.entry.header.id not in exported
+                and (cohort.kind == part.kind or (cohort.kind, part.kind) == ("scanned", "pilot"))
             ]
             cohort.check_whole(person, [run for run in runs if set(run.parts).intersection(parts)])
             for number, part in enumerate(parts, start=1):

@@ -108,6 +108,11 @@ def event_tables(
         if {"psychopy", "system"} <= software.keys()
         else {}
     )
+    if journal.setup.controls.device == "browser":
+        presentation = {
+            "SoftwareName": "predtask, in a web browser",
+            "SoftwareVersion": software.get("predtask", "n/a"),
+        }
     sidecar = {
         "TaskName": task.name,
         "StimulusPresentation": presentation,

@@ -58,7 +58,12 @@ COLUMNS = {
     "unscanned": _yes_or_no("Whether the scanner had stopped before this event"),
     "kind": {
         "Description": "What kind of run this was. Kinds are never analysed together",
-        "Levels": {"scanned": "With a scanner", "pilot": "Without one", "rehearsal": "Simulated, shortened or sped up"},
+        "Levels": {
+            "scanned": "With a scanner",
+            "online": "In a web browser",
+            "pilot": "Without a scanner, in the lab",
+            "rehearsal": "Simulated, shortened or sped up",
+        },
     },
     "device": {"Description": "What the participant answered with", "Levels": DESCRIPTIONS},
     "value": _described("The event marker's code"),

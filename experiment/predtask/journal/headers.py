@@ -8,7 +8,7 @@ import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AwareDatetime, Field
 
@@ -19,6 +19,7 @@ from predtask.tasks.records import Count, Stored
 FORMAT = 2
 FORMATS = (1, 2)
 RECORD_ID = r"[0-9a-f]{12}"
+RECRUITERS_ID = r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}"
 RecordId = Annotated[str, Field(pattern=f"^{RECORD_ID}$")]
 Label = Annotated[str, Field(pattern=f"^{LABEL}$")]
 
@@ -128,8 +129,26 @@ class Withdrawal(Note):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Admission(Note):
+    """A browser may record this person. One with no keys lets in the next browser that brings their ID."""
+
+    note = "admission"
+    recruiters_id: Annotated[str, Field(pattern=f"^{RECRUITERS_ID}$")] | None = None
+    keys: tuple[str, ...] = ()  # SHA-256 digests of secrets
+    consent: str | None = None  # the text that they agreed to
+
+
+@dataclass(frozen=True, kw_only=True)
 class VisitNote(Note):
     session: Label | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attendance(VisitNote):
+    """Of an online participant."""
+
+    note = "attendance"
+    state: Literal["present", "dropped out", "finished"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -181,7 +200,7 @@ class Paid(VisitNote):
 
 
 _NOTES = (
-    *(Exclusion, Details, Rename, SlotCorrection, Group, SetAside, Withdrawal),
-    *(StepMark, Comprehension, Debriefing, Payment, Paid),
+    *(Exclusion, Details, Rename, SlotCorrection, Group, SetAside, Withdrawal, Admission),
+    *(Attendance, StepMark, Comprehension, Debriefing, Payment, Paid),
 )
 NOTES: dict[str, type[Note]] = {kind.note: kind for kind in _NOTES}

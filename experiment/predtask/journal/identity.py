@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 from predtask.errors import Refusal
 
 LABEL = r"[A-Za-z0-9]{1,40}"
-Kind = Literal["scanned", "pilot", "rehearsal"]  # no analysis pools them; the first is the most real
+Kind = Literal["scanned", "online", "pilot", "rehearsal"]  # no analysis pools them; the first is the most real
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 

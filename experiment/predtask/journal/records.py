@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import AliasChoices, Field
 
@@ -13,6 +13,7 @@ from predtask.tasks.records import Answer, Count, Record, Stored, Time
 
 P = TypeVar("P", bound=PlannedTrial, covariant=True)
 Json = dict[str, Any]
+FROZE = "the computer froze"  # an `End`'s reason
 Pixels = Annotated[int, Field(ge=1, le=32768)]
 
 
@@ -106,6 +107,15 @@ class Focus(Connection):
 class Dropped(Record):
     type = "dropped"
     frames: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Handled(Record):
+    """What confirmed an answer in a browser."""
+
+    type = "handled"
+    trial: Count
+    by: Literal["pointer", "keys"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,6 +14,7 @@ from predtask.journal.copies import safety_copy
 from predtask.journal.disk import GrowingFile
 from predtask.journal.headers import Header, PartLabel
 from predtask.journal.lines import append, header_line
+from predtask.journal.reading import Journal
 from predtask.journal.records import Disk, Error, Setup
 from predtask.journal.table import shared_cells, table_columns
 from predtask.tasks.records import FinishedTrial, Record
@@ -39,6 +40,15 @@ class Contents:
         self.table = bytearray(tsv.line(self._columns).encode())
         self.lines = 2
         append(self.journal, setup)
+
+    @classmethod
+    def of(cls, journal: Journal) -> "Contents":
+        """To go on from its sound lines."""
+        contents = cls(journal.entry.header, journal.entry.about, journal.setup)
+        for trial in journal.trials:
+            contents.add(trial)
+        contents.journal, contents.lines = bytearray(journal.lines.content + b"\n"), journal.lines.count
+        return contents
 
     def add(self, record: Record) -> None:
         append(self.journal, record)

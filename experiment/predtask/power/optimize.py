@@ -113,7 +113,8 @@ def optimize_study(study: Study, data: Path, slots: int, swaps: int, seed: int) 
     for day, session in enumerate(list[str | None](protocol.sessions) or [None]):
         # The groups share the schedules, so a slot is taken once anyone has it.
         begun = [person for person in people if not day or session in person.sessions]
-        started = {slot for group in {person.group for person in begun} for slot in slot_holders(begun, group)}
+        pools = {(person.group, person.is_online) for person in begun}
+        started = {slot for group, online in pools for slot in slot_holders(begun, group, online=online)}
         if odd_slots := free_twins(slots, started):
             found[session] = search(protocol, session, odd_slots, swaps, seed)
     if not found:

@@ -33,10 +33,13 @@ def person_folder(path: Path) -> Path | None:
     )
 
 
-def read_entries(paths: Sequence[Path], *, only_strict_for: str | None = None) -> tuple[list[Entry[Any]], set[str]]:
+def read_entries(
+    paths: Sequence[Path], *, only_strict_for: str | None = None, alone: bool = False
+) -> tuple[list[Entry[Any]], set[str]]:
     """The records in these folders and journals, and the notes around them; and the IDs of those asked for.
 
     With `only_strict_for`, damage outside that person's folder is a warning: it must not cost their scanner hour.
+    `alone` leaves out the notes around them.
     """
     asked: dict[Path, None] = {}
     folders: set[Path] = set()  # searched for safety copies
@@ -54,7 +57,7 @@ def read_entries(paths: Sequence[Path], *, only_strict_for: str | None = None) -
     safety: dict[str | None, list[Path]] = defaultdict(list)
     for file in _visible(file for folder in folders for file in folder.rglob(f"*{copies.SUFFIX}")):
         safety[copies.id_in_name(file)].append(file)
-    notes = _visible(file for folder, pattern in around for file in folder.glob(pattern))
+    notes = _visible(file for folder, pattern in around if not alone for file in folder.glob(pattern))
     found = _open_all([*asked, *notes], safety, only_strict_for)
     wanted = {id_ for id_, entry in found.items() if asked.keys() & {entry.path, *entry.copies}}
     for id_, files in safety.items():  # a copy that was cut short may have brought only these

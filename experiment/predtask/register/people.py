@@ -18,9 +18,9 @@ from predtask.register.folder import read_entries
 from predtask.register.person import Person, newest
 
 
-def find_everyone(paths: Iterable[Path], *, only_strict_for: str | None = None) -> list[Person]:
+def find_everyone(paths: Iterable[Path], *, only_strict_for: str | None = None, alone: bool = False) -> list[Person]:
     """Everyone with records in these folders or journals, those who withdrew included."""
-    entries, asked = read_entries(list(paths), only_strict_for=only_strict_for)
+    entries, asked = read_entries(list(paths), only_strict_for=only_strict_for, alone=alone)
     people: dict[tuple[str, bool], Person] = {}
     for group in linked_groups(entries):
         label, rehearsal = _present_id(group), group[0].header.rehearsal
@@ -66,6 +66,12 @@ def everyone_so_far(data: Path, *, only_strict_for: str | None = None) -> list[P
 
 def people_so_far(data: Path, *, only_strict_for: str | None = None) -> list[Person]:
     return without_withdrawn(everyone_so_far(data, only_strict_for=only_strict_for))
+
+
+def person_in(data: Path, label: str, *, rehearsal: bool = False) -> Person:
+    """From their own folder alone, which takes as long in a study of thousands as in one of ten."""
+    folder = Person(label, rehearsal).folder(data)
+    return find_person(find_everyone([folder], alone=True) if folder.is_dir() else [], label, rehearsal=rehearsal)
 
 
 def find_person(people: Iterable[Person], label: str, *, rehearsal: bool) -> Person:

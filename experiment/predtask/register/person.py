@@ -77,6 +77,19 @@ class Person:
         return bool(self._noted(headers.Withdrawal))
 
     @property
+    def is_online(self) -> bool:
+        return bool(self._noted(headers.Admission))
+
+    @property
+    def recruiters_id(self) -> str | None:
+        """For paying them. It names a real person, so no table, report or export may hold it."""
+        return next(filter(None, (note.recruiters_id for note in self.notes(headers.Admission))), None)
+
+    @property
+    def attendance(self) -> str | None:
+        return next((note.state for note in reversed(self.notes(headers.Attendance))), None)
+
+    @property
     def former_ids(self) -> list[str]:
         earlier = [note.was for note in self.notes(headers.Rename)]
         return earlier + [label for note in self.notes(headers.Withdrawal) for label in note.former_ids]

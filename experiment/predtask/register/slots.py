@@ -16,11 +16,12 @@ def slot_in(label: str) -> int | None:
     return int(digits[0]) if digits and 0 < int(digits[0]) <= MAX_SLOT else None
 
 
-def slot_holders(people: Iterable[Person], group: str | None = None) -> dict[int, list[str]]:
-    """Each group has its own slots. Rehearsals take none, and an exclusion or a withdrawal frees one."""
+def slot_holders(people: Iterable[Person], group: str | None = None, *, online: bool = False) -> dict[int, list[str]]:
+    """Each group has its own slots, in the lab and online. Rehearsals take none, and whoever is out frees theirs."""
     holders = defaultdict(list)
-    for person in (person for person in people if person.group == group):
-        if not (person.rehearsal or person.withdrawn or person.exclusion) and (slot := person.slot) is not None:
+    for person in (person for person in people if (person.group, person.is_online) == (group, online)):
+        is_out = person.withdrawn or person.exclusion or person.attendance == "dropped out"
+        if not (person.rehearsal or is_out) and (slot := person.slot) is not None:
             holders[slot].append(person.id)
     return dict(holders)
 

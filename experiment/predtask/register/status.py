@@ -17,13 +17,18 @@ STATUS_COLUMNS = ("participant", "slot", "progress", "next", "pay", "flags", "ex
 
 def status_rows(people: Sequence[Person]) -> Iterator[Row]:
     """A row for each session that has begun."""
-    holders = {group: slot_holders(people, group) for group in {person.group for person in people}}
+    pools = {(person.group, person.is_online) for person in people}
+    holders = {(group, online): slot_holders(people, group, online=online) for group, online in pools}
     for person in people:
         row: Row = {"participant": person.id, "slot": person.slot, "excluded": person.exclusion}
         row |= {"rehearsal": person.rehearsal, **vars(person.details), "group": person.group}
         for session in person.sessions or [None]:  # type: ignore[list-item]
             try:
-                yield row | {"session": session} | _progress(Progress(person, session), holders[person.group])
+                yield (
+                    row
+                    | {"session": session}
+                    | _progress(Progress(person, session), holders[person.group, person.is_online])
+                )
             except Refusal as refusal:  # one damaged journal must not hide everyone else
                 yield row | {"session": session, "flags": str(refusal)}
 
@@ -65,11 +70,20 @@ def _run_flags(person: Person, run: Run) -> list[str]:
     return list(dict.fromkeys(marks))
 
 
+def comprehension_flags(person: Person, session: str | None) -> Iterator[str]:
+    sittings = [note for note in person.notes(Comprehension) if note.session == session]
+    wrong = [sum(answer.right is False for answer in sitting.answers) for sitting in sittings]
+    if wrong and wrong[-1]:
+        yield f"{'failed ' * person.is_online}comprehension: {wrong[-1]} wrong"
+    elif any(wrong) and person.is_online:  # they were told the answers, and no operator has judged them since
+        yield "comprehension repeated"
+
+
 def _person_flags(progress: Progress, holders: dict[int, list[str]]) -> Iterator[str]:
     person, slot = progress.person, progress.person.slot
-    for quiz in [note for note in person.notes(Comprehension) if note.session == progress.session][-1:]:
-        if wrong := sum(answer.right is False for answer in quiz.answers):
-            yield f"comprehension: {wrong} wrong"
+    yield from comprehension_flags(person, progress.session)
+    if person.attendance == "dropped out" and progress.session == next(reversed(person.sessions), None):
+        yield "dropped out"
     sharing = holders.get(slot or 0, [])
     if not person.rehearsal and person.id in sharing and len(sharing) > 1:
         yield f"shares its slot with {', '.join(label for label in sharing if label != person.id)}"

@@ -20,7 +20,11 @@ from predtask.report.quality import quality_section
 from predtask.scan.quality import MANY_MISSES
 from predtask.trials.selection import subject_cells
 
-KIND_WORDS = {"pilot": " These are runs without a scanner.", "rehearsal": " These are rehearsals or simulations."}
+KIND_WORDS = {
+    "online": " These were run in browsers.",
+    "pilot": " These are runs without a scanner.",
+    "rehearsal": " These are rehearsals or simulations.",
+}
 
 
 class Chapter(Protocol):

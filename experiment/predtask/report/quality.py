@@ -16,6 +16,7 @@ from predtask.export.events import Clock, protocol_tr, volumes_seen
 from predtask.files.tsv import Row
 from predtask.journal.reading import Journal
 from predtask.models.lanes import Array
+from predtask.register.status import comprehension_flags
 from predtask.report.charts import COLORS, Panel, grid
 from predtask.report.page import Block, Card, Figure, Section, Table, data_url, file_label
 from predtask.scan import quality
@@ -55,6 +56,8 @@ def quality_section(selection: Selection) -> Section:
             file = f"quality_{file_label(place, person.id)}_run-{name['run']}_part-{name['part']}"
             file += f"_ses-{part.id.session}" if part.id.session else ""
             blocks.append(Figure(file, grid(panels + ([picture] if picture else []), 3), caption))
+        for session in (person.sessions or [None]) if person.is_online else ():  # type: ignore[list-item]
+            flags += comprehension_flags(person, session)
         cards.append(Card(person.id, count(len(parts), "recorded part"), flags, blocks))
     if not cards:
         return Section("Quality", [])

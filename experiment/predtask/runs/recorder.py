@@ -206,7 +206,7 @@ class Recorder:
         if self._watch.restarted and player.phase == "fixation":
             return "the scanner was restarted"
         if due - self._last_frame > FREEZE and not player.finished:
-            return "the computer froze"
+            return records.FROZE
         if self._heard is None or not self._link_works or not self._setup.stop_when_silent:
             return None
         tr = self._setup.tr

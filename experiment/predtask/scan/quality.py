@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from predtask.errors import count
 from predtask.journal.reading import Journal
-from predtask.journal.records import Connection, Disk, Dropped, Error, Focus, Link, Marker, Restart
+from predtask.journal.records import FROZE, Connection, Disk, Dropped, Error, Focus, Link, Marker, Restart
 from predtask.scan.account import Scan, ScannedSeries, scan_of
 from predtask.scan.watch import SURE
 from predtask.tasks.records import Onset
@@ -18,6 +18,8 @@ MANY_MISSES = 0.1
 WRONG_TR = 0.02
 DRIFT = 0.001  # clocks differ by less than this; anything more is another TR
 LATE_SHARE = 0.01
+SLOWEST_RATE, MOST_DROPPED = 45, 0.05  # in a browser: frames a second, and the share of them
+AT_THE_START, LEAST_AT_THE_START = 0.2, 3  # a share of the answers, and a number; chance gives about one in a hundred
 
 
 class QualityFlag(NamedTuple):
@@ -123,7 +125,9 @@ def quality_flags(journal: Journal) -> list[QualityFlag]:
         found.append(QualityFlag("late onsets", text, serious=max(errors) > 0.1))
     if dropped := dropped_frames(journal):
         found.append(QualityFlag("dropped frames", f"{count(dropped, 'frame')} dropped.", serious=False))
-    if _failed_during_run(journal, Focus):
+    if journal.setup.controls.device == "browser":
+        found += _browser_flags(journal)
+    elif _failed_during_run(journal, Focus):
         found.append(QualityFlag("focus lost", "The window lost the focus, so input may have been lost."))
     if lost := sum(marker.sent is None for marker in journal.of(Marker)):
         found.append(QualityFlag("markers lost", f"{count(lost, 'event marker')} never went out."))
@@ -134,6 +138,20 @@ def quality_flags(journal: Journal) -> list[QualityFlag]:
     if journal.lines.edited:
         found.append(QualityFlag("journal edited", "Lines of the journal were deleted or moved: its seal is broken."))
     return found
+
+
+def _browser_flags(journal: Journal) -> Iterator[QualityFlag]:
+    if journal.of(Focus):
+        yield QualityFlag("hidden tab", "The page was hidden, which paused the run.")
+    due, period = journal.length / journal.setup.display.period, journal.setup.display.period
+    if period > 1 / SLOWEST_RATE or dropped_frames(journal) > MOST_DROPPED * due or journal.ending == FROZE:
+        rate = (1 - dropped_frames(journal) / max(due, 1)) / period
+        froze = ", and froze for over a second" * (journal.ending == FROZE)
+        yield QualityFlag("slow frames", f"The browser drew {rate:.0f} frames a second{froze}.")
+    answered = [trial for trial in journal.trials if trial.answer is not None]
+    unmoved = sum(trial.answer == getattr(trial, "start", None) for trial in answered)
+    if unmoved >= LEAST_AT_THE_START and unmoved > AT_THE_START * len(answered):
+        yield QualityFlag("answers at the start", f"{unmoved} of {len(answered)} answers were the marker's start.")
 
 
 def _scan_flags(journal: Journal) -> Iterator[QualityFlag]:

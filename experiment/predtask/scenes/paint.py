@@ -25,14 +25,17 @@ class Patch(NamedTuple):
     top: int
 
 
+def shipped_font(*, bold: bool) -> Path:
+    """Matplotlib ships DejaVu Sans, so text is the same on every machine. Finding it needs no import."""
+    spec = importlib.util.find_spec("matplotlib")
+    assert spec and spec.origin
+    return Path(spec.origin).parent / "mpl-data/fonts/ttf" / f"DejaVuSans{'-Bold' if bold else ''}.ttf"
+
+
 @cache
 def _font(file: str | None, bold: bool, pixels: int, as_given: bool = False) -> ImageFont.FreeTypeFont:
     """`as_given` keeps Pillow from ordering and joining the letters itself."""
-    if file is None:
-        # Matplotlib ships DejaVu Sans, so text is the same on every machine. Finding it needs no import.
-        spec = importlib.util.find_spec("matplotlib")
-        assert spec and spec.origin
-        file = str(Path(spec.origin).parent / "mpl-data/fonts/ttf" / f"DejaVuSans{'-Bold' if bold else ''}.ttf")
+    file = file or str(shipped_font(bold=bold))
     try:
         return ImageFont.truetype(file, max(pixels, 1), layout_engine=ImageFont.Layout.BASIC if as_given else None)
     except OSError:

@@ -47,6 +47,37 @@ class Words(Settings):
     rehearsal: Prose = "REHEARSAL"
 
 
+class OnlineWords(Settings):
+    """What a browser says where a lab has an experimenter."""
+
+    title: Prose
+    agree: Prose
+    yes: Prose
+    no: Prose
+    declined: Prose
+    again: Prose
+    last_step: Prose
+    complete: Prose
+    finished: Prose
+    away: Prose
+    reconnecting: Prose
+    trouble: Prose
+    other_tab: Prose
+    other_browser: Prose
+    needs_a_computer: Prose
+    bad_link: Prose
+    too_soon: Prose
+    full: Prose
+    closed: Prose
+
+
+class Wording(Settings):
+    """Fills the blank of its name."""
+
+    lab: str = Field(max_length=2000)
+    online: str = Field(max_length=2000)
+
+
 class DeviceWords(Settings):
     """Each fills a blank such as `{device_move}`, and may itself name `{down}`, `{up}` and `{confirm}`."""
 
@@ -95,8 +126,10 @@ class Texts(Settings):
     buttons: tuple[Prose, ...] = ()  # what to call a box's, in its order
     keys: dict[str, Prose] = {}  # noqa: RUF012  # any other is shown by its capital
     devices: dict[str, DeviceWords] = {}  # noqa: RUF012
+    wording: dict[str, Wording] = {}  # noqa: RUF012
     words: Words
-    pages: dict[str, tuple[Page, ...]]  # by task, and `reminder`
+    online: OnlineWords | None = None
+    pages: dict[str, tuple[Page, ...]]  # by task, and `reminder` and `consent`
     comprehension: tuple[Question, ...]
     debriefing: tuple[Question, ...]
 
@@ -138,13 +171,17 @@ def load_texts(path: Path, protocol: Protocol, colors: Mapping[str, str], handli
     texts = load(Texts, path, read_exact_text)
     locale, bonus = _locale(texts, path), protocol.prediction.control_share > 0
     unwanted = "no_bonus_trials" if bonus else "bonus_trials"
-    stated: dict[str, Any] = texts.model_dump() | {"locale": locale, "devices": {}}
+    stated: dict[str, Any] = texts.model_dump() | {"locale": locale, "devices": {}, "wording": {}}
+    online = handling.device == "browser"
     for lists, names in ((stated["pages"], texts.pages), (stated, ("comprehension", "debriefing"))):
         for name in names:
             lists[name] = tuple(each for each in lists[name] if each["only_with"] != unwanted)
+    if not online:
+        stated["online"], stated["pages"]["consent"] = None, ()
     if not bonus and texts.words.payment_without_bonus:
         stated["words"]["payment"] = texts.words.payment_without_bonus
     values = _protocol_values(protocol, texts, locale) | _device_values(texts, handling, path)
+    values |= {name: each.online if online else each.lab for name, each in texts.wording.items()}
     hues = {f"{kind}_color": texts.colors.get(color_name(color), color_name(color)) for kind, color in colors.items()}
     if len(set(hues.values())) == 1 and "{control_color}" in str(stated):
         raise Refusal(

@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, ClassVar
 
 from predtask.design.bandit import ARMS, PlannedChoice, schedule
 from predtask.design.protocol import Protocol
 from predtask.scenes.appearance import Appearance
 from predtask.scenes.shapes import Box, Layer, Scene, Text, flattened, placed
 from predtask.scenes.texts import fill
-from predtask.tasks.base import Task, Trial, View
+from predtask.tasks.base import MarkerRange, Task, Trial, View
 from predtask.tasks.inputs import Act, Confirm, Move, Pick, Step
 from predtask.tasks.records import FinishedTrial, Points, Time
 
@@ -44,6 +44,10 @@ class BanditTrial(Trial[PlannedChoice]):
     @property
     def time_limit(self) -> float:
         return self.protocol.bandit.response
+
+    @property
+    def marker(self) -> MarkerRange:
+        return MarkerRange(ARMS[0], ARMS[-1], MIDDLE, sideways=True, points=POINTS_PER_ARM)
 
     @property
     def reward(self) -> int | None:
@@ -85,6 +89,8 @@ def _x(arm: int) -> float:
 
 
 class BanditView(View):
+    animations: ClassVar = {"spin": (SPIN_FRAMES, SPIN_RATE)}
+
     def __init__(self, appearance: Appearance, protocol: Protocol) -> None:
         super().__init__(appearance, protocol)
         colors = appearance.theme.colors

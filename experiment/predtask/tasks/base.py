@@ -16,6 +16,17 @@ from predtask.tasks.records import FinishedTrial
 P = TypeVar("P", bound=PlannedTrial)
 
 
+@dataclass(frozen=True)
+class MarkerRange:
+    """What can be answered, for a rig that moves the marker by itself."""
+
+    lowest: int
+    highest: int
+    start: float  # between two values where none is a default
+    sideways: bool = False
+    points: float = 1  # of the pointer's movement, from one value to the next
+
+
 class Trial(ABC, Generic[P]):
     """One trial's state machine. Its times are the schedule's; the player maps them to the clock."""
 
@@ -33,6 +44,10 @@ class Trial(ABC, Generic[P]):
     @property
     @abstractmethod
     def time_limit(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def marker(self) -> MarkerRange: ...
 
     @abstractmethod
     def phases(self) -> dict[str, float]:
@@ -57,6 +72,8 @@ class Trial(ABC, Generic[P]):
 
 class View(ABC):
     """How a task's trials look."""
+
+    animations: ClassVar[Mapping[str, tuple[int, float]]] = {}  # by phase: its pictures, and how many a second
 
     def __init__(self, appearance: Appearance, protocol: Protocol) -> None:
         self.appearance, self.protocol = appearance, protocol

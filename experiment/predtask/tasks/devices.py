@@ -23,7 +23,7 @@ from predtask.tasks.inputs import (
 )
 from predtask.tasks.records import Stored
 
-DeviceName = Literal["trackball", "buttons", "serial_buttons", "keyboard", "joystick"]
+DeviceName = Literal["trackball", "buttons", "serial_buttons", "keyboard", "joystick", "browser"]
 MACHINES = 4
 # Speeds are in scales a second.
 TAP = 0.2  # seconds; a button that is held for longer keeps moving the marker
@@ -47,7 +47,7 @@ class Controls(Stored):
 
     @property
     def has_buttons(self) -> bool:
-        return DEVICES[self.device] is Buttons
+        return DEVICES.get(self.device) is Buttons
 
     @property
     def handling(self) -> Handling:
@@ -142,7 +142,7 @@ class Joystick(Device):
         return math.copysign(beyond**2 * FULL_TILT_SPEED * self._scale, tilt)
 
 
-DEVICES: dict[DeviceName, type[Device]] = {
+DEVICES: dict[DeviceName, type[Device]] = {  # a browser moves the marker by itself
     "trackball": Trackball,
     "buttons": Buttons,
     "serial_buttons": Buttons,
@@ -154,5 +154,6 @@ DESCRIPTIONS: dict[DeviceName, str] = {
     "buttons": "a button box, on which a tap moved the marker by one point and holding moved it on",
     "serial_buttons": "a button box, on which each press moved the marker by a step that shrank at each reversal",
     "keyboard": "a keyboard, on which a tap moved the marker by one point and holding moved it on",
+    "browser": "their own mouse, trackpad or keyboard, in a web browser",
     "joystick": "a joystick, whose tilt set the marker's speed",
 }

@@ -6,7 +6,7 @@ from typing import TypeVar
 from predtask.design.motor import PlannedTarget
 from predtask.design.prediction import PlannedPrediction
 from predtask.design.protocol import Protocol
-from predtask.tasks.base import Trial
+from predtask.tasks.base import MarkerRange, Trial
 from predtask.tasks.inputs import Act, Confirm, Move, Step
 
 P = TypeVar("P", bound=PlannedTarget | PlannedPrediction)
@@ -23,6 +23,10 @@ class MarkerTrial(Trial[P]):
     @property
     def time_limit(self) -> float:
         return self.protocol.trial.response
+
+    @property
+    def marker(self) -> MarkerRange:
+        return MarkerRange(0, self.protocol.scale, self.plan.start)
 
     def handle(self, act: Act) -> bool:
         if isinstance(act, Move | Step):

@@ -92,9 +92,10 @@ class Menu:
 
 
 def all_pages(tasks: Mapping[str, Task], appearance: Appearance, protocol: Protocol) -> dict[str, list[Layer]]:
-    """Each task's, and the reminder of a later session."""
+    """Each task's, the reminder of a later session, and the consent that a browser asks for."""
     views = {name: task.view_type(appearance, protocol) for name, task in tasks.items()}
-    return {name: _pages(view, name) for name, view in (views | {"reminder": views["prediction"]}).items()}
+    others = dict.fromkeys(("reminder", "consent"), views["prediction"])
+    return {name: _pages(view, name) for name, view in (views | others).items()}
 
 
 def _pages(view: View, name: str) -> list[Layer]:

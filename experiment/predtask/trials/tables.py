@@ -11,7 +11,7 @@ import numpy as np
 from predtask.design.protocol import TaskConstants
 from predtask.errors import Refusal
 from predtask.files.sheets import MISSING, Sheet, unwrapped
-from predtask.journal.identity import Kind
+from predtask.journal.identity import KINDS, Kind
 from predtask.models.base import Columns, Family
 from predtask.tasks.base import Task
 from predtask.trials.labels import row_keys, values_in, with_usual_names
@@ -154,10 +154,8 @@ def _kinds(sheet: Sheet) -> list[Kind]:
     pairs = zip(
         sheet.columns.get("rehearsal", unstated), map(str.lower, sheet.columns.get("kind", unstated)), strict=True
     )
-    return [
-        "rehearsal" if is_yes(rehearsal) or kind == "rehearsal" else "pilot" if kind == "pilot" else "scanned"
-        for rehearsal, kind in pairs
-    ]
+    stated: dict[str, Kind] = {kind: kind for kind in KINDS}
+    return ["rehearsal" if is_yes(rehearsal) else stated.get(kind, "scanned") for rehearsal, kind in pairs]
 
 
 def _check_series(sheet: Sheet, rows: list[int], columns: Columns, series: Sequence[Any]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
 from predtask.scenes.texts import Question
-from predtask.visit.setup import Part
+from predtask.visit.parts import Part
 
 
 @dataclass(frozen=True)

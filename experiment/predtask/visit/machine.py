@@ -3,7 +3,7 @@
 Its state is the data folder: each step is worked out from the journals and notes, so it carries on after any stop.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from decimal import Decimal
 
 from predtask.design.steps import Step
@@ -11,7 +11,7 @@ from predtask.errors import Interrupted, Refusal, count
 from predtask.journal import headers
 from predtask.journal.headers import GivenAnswer, PersonalDetails, StepMark
 from predtask.register.progress import OPEN, Progress
-from predtask.scenes.texts import Question, fill, money
+from predtask.scenes.texts import Question, Texts, fill, money
 from predtask.tasks import TASKS
 from predtask.tasks.payment import PaymentDraw
 from predtask.visit.actions import (
@@ -26,7 +26,7 @@ from predtask.visit.actions import (
     Tell,
 )
 from predtask.visit.marks import Changes
-from predtask.visit.setup import Part, VisitSetup
+from predtask.visit.parts import Part, PartPlanner
 
 REST = 5  # with --yes, how long a screen stays that would otherwise wait for the operator
 CLOSING_WORDS = 3
@@ -38,11 +38,11 @@ class Visit:
     """Making one checks all that can be checked, and changes nothing. Claim the setup before driving `actions`."""
 
     def __init__(
-        self, setup: VisitSetup, changes: Changes, details: PersonalDetails | None = None, *, pilot: bool = False
+        self, setup: PartPlanner, changes: Changes, details: PersonalDetails | None = None, *, pilot: bool = False
     ) -> None:
-        self._setup, self._yes, self._details = setup, setup.request.yes, details
+        self._setup, self._yes, self._details = setup, setup.yes, details
         self._protocol, self._texts = setup.design.protocol, setup.appearance.texts
-        self._can_scan = setup.rig.scanner.source != "none" or setup.rehearsal or pilot
+        self._can_scan = setup.has_scanner or setup.rehearsal or pilot
         progress, steps = self._progress, self._setup.steps
         waiting = progress.next_step(self._protocol)
         under_way = waiting is not None and not self._blocked(waiting)
@@ -53,7 +53,11 @@ class Visit:
         self.coming = [step for step in steps if marked.get(step.name, progress.state(step)) in OPEN]
         if self.coming and self._blocked(self.coming[0]):
             raise Refusal(f"The next step is {self.coming[0].name}, but this rig has no scanner. {self._how_to_scan()}")
-        # Whatever could refuse later in the visit gets its chance now.
+        self._check_coming_runs(marked)
+
+    def _check_coming_runs(self, marked: Container[str]) -> None:
+        """Whatever could refuse later in the visit gets its chance now."""
+        setup, progress = self._setup, self._progress
         for step in self.coming:
             if step.run and not self._blocked(step) and not (step.name in marked and progress.current(step)):
                 setup.part(TASKS[step.kind], step.run, resume=None)
@@ -157,9 +161,7 @@ class Visit:
     def _comprehension(self, step: Step) -> Actions[None]:
         answers = yield from self._questions(headers.Comprehension, self._texts.comprehension)
         yield Announce(f"{sum(answer.right is not False for answer in answers)} of {len(answers)} answers were right.")
-        question = "Do they understand all but the exact means and SDs? No repeats the instructions."
-        go_on = self._yes or (yield AskOperator(question, self._texts.words.wait))
-        decider = "--yes" if self._yes else "operator"
+        go_on, decider = yield from self._understood(step, answers)
         self._setup.note(StepMark(step=step.name, state="done" if go_on else "to do", go_on=go_on, decided_by=decider))
         if go_on:
             return
@@ -169,6 +171,11 @@ class Visit:
             )
         else:
             yield ShowPages("practice")
+
+    def _understood(self, step: Step, answers: list[GivenAnswer]) -> Actions[tuple[bool, str]]:
+        """And who decided that."""
+        question = "Do they understand all but the exact means and SDs? No repeats the instructions."
+        return (True, "--yes") if self._yes else ((yield AskOperator(question, self._texts.words.wait)), "operator")
 
     def _debriefing(self, step: Step) -> Actions[None]:
         question = "Is the participant ready for the last questions?"
@@ -185,13 +192,11 @@ class Visit:
             return
         if not self._progress.payments_shown():
             self._setup.note(headers.Payment(draw=draw))
-        amounts = {"main": draw.main.payoff, "control": draw.control.payoff, "total": draw.total}
-        shown = fill(
-            self._texts.words.payment,
-            **{kind: money(Decimal(amount), draw.currency, self._texts.locale) for kind, amount in amounts.items()},
-        )
         self._setup.note(StepMark(step=step.name, state="done"))
-        last = step == self._setup.steps[-1]
+        yield from self._show_payment(draw, last=step == self._setup.steps[-1])
+
+    def _show_payment(self, draw: PaymentDraw, *, last: bool) -> Actions[None]:
+        shown = payment_words(draw, self._texts)
         yield (
             Hold(shown, REST)
             if self._yes
@@ -199,11 +204,11 @@ class Visit:
         )
 
 
-def single_run(setup: VisitSetup, part: Part, *, resume: bool) -> Actions[None]:
+def single_run(setup: PartPlanner, part: Part, *, resume: bool) -> Actions[None]:
     """The `run` command, up to its closing words."""
     words = setup.appearance.texts.words
     yield Announce(briefing(part))
-    if not setup.request.yes:
+    if not setup.yes:
         if part.id.part == 1:
             yield ShowPages(part.id.task)
         yield Tell(announced(setup, part, words.ready), words.begin)
@@ -214,14 +219,14 @@ def single_run(setup: VisitSetup, part: Part, *, resume: bool) -> Actions[None]:
         raise Interrupted(f"{again}, to carry on.")
 
 
-def closing_words(setup: VisitSetup, part: Part) -> Actions[None]:
+def closing_words(setup: PartPlanner, part: Part) -> Actions[None]:
     trials = setup.progress.runs(part.id.task)[part.id.run].trials
     if words := part.task.view_type(setup.appearance, setup.design.protocol).closing_words(trials):
         yield Announce(" ".join(words.split()))
-        yield Hold(words, CLOSING_WORDS) if setup.request.yes else Tell(words, setup.appearance.texts.words.next)
+        yield Hold(words, CLOSING_WORDS) if setup.yes else Tell(words, setup.appearance.texts.words.next)
 
 
-def announced(setup: VisitSetup, part: Part, text: str) -> str:
+def announced(setup: PartPlanner, part: Part, text: str) -> str:
     """With which round comes next. Texts of version 0.1.0 have no words for that."""
     words, task = setup.appearance.texts.words, part.id.task
     title = {"prediction": words.round, "practice": words.practice_round, "bandit": words.bandit_round}.get(task)
@@ -254,3 +259,10 @@ def payment_line(draw: PaymentDraw) -> str:
         if trial.run
     ]
     return f"Pay {draw.currency}{draw.total}: {' and '.join(drawn)}."
+
+
+def payment_words(draw: PaymentDraw, texts: Texts) -> str:
+    """For the participant."""
+    amounts = {"main": draw.main.payoff, "control": draw.control.payoff, "total": draw.total}
+    shown = {kind: money(Decimal(amount), draw.currency, texts.locale) for kind, amount in amounts.items()}
+    return fill(texts.words.payment, **shown)

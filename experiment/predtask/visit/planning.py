@@ -21,6 +21,8 @@ def protocol_for(study: Study, person: Person, which: str | None) -> Protocol:
     if founding is None:
         return load_protocol(study.conditions)
     recorded = founding.setup.protocol
+    if person.is_online:  # theirs has a desk's waits
+        return recorded
     protocol = recorded if which == "recorded" else load_protocol(study.conditions)
     # Groups change no schedule, and may be added at any time.
     if (changed := [key for key in protocol.differences(recorded) if key != "groups"]) and which is None:

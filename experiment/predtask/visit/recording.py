@@ -18,7 +18,8 @@ from predtask.scan.quality import verdict
 from predtask.tasks.base import Task
 from predtask.visit.console import console
 from predtask.visit.open_rig import OpenRig
-from predtask.visit.setup import Part, VisitSetup
+from predtask.visit.parts import Part
+from predtask.visit.setup import VisitSetup
 
 
 def simulated_models(name: str | None, tasks: Collection[Task]) -> dict[str, str]:

@@ -2,16 +2,14 @@
 
 import contextlib
 import shutil
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from predtask.design.base import PlannedTrial
-from predtask.design.steps import Step
 from predtask.errors import Refusal, count, say, warn
 from predtask.files.text import MB
-from predtask.journal.headers import Group, Note, PartLabel, SlotCorrection, VisitNote
-from predtask.journal.identity import PartId
+from predtask.journal.headers import Group, SlotCorrection
+from predtask.journal.identity import Kind
 from predtask.journal.reading import read_journal
 from predtask.journal.records import Setup
 from predtask.journal.repair import repair
@@ -19,16 +17,15 @@ from predtask.register.corrections import check_not_withdrawn
 from predtask.register.locks import lock_path, locked
 from predtask.register.people import everyone_so_far, find_person
 from predtask.register.person import Person
-from predtask.register.progress import OPEN, Progress
-from predtask.register.runs import Run
+from predtask.register.progress import Progress
 from predtask.register.slots import check_slot_is_free
 from predtask.rig.settings import load_rig
-from predtask.runs.parts import plan_part
 from predtask.scenes.appearance import load_appearance
 from predtask.study import Study
 from predtask.tasks import TASKS
 from predtask.tasks.base import Task
-from predtask.visit.planning import design_for, group_for, schedule_for
+from predtask.visit.parts import Part, PartPlanner
+from predtask.visit.planning import design_for, group_for
 
 LEAST_FREE_SPACE = 20 * MB  # a whole visit needs about 1 MB
 
@@ -67,19 +64,6 @@ def where_recorded(request: Request) -> tuple[Path, bool]:
     return request.data or request.study.data(rehearsal=rehearsal), rehearsal
 
 
-@dataclass(frozen=True)
-class Part:
-    """A part of a run that is about to be recorded."""
-
-    id: PartId
-    label: PartLabel
-    setup: Setup[PlannedTrial]
-
-    @property
-    def task(self) -> Task:
-        return TASKS[self.id.task]
-
-
 def nearest_folder(path: Path) -> Path:
     return next(folder for folder in (path.absolute(), *path.absolute().parents) if folder.exists())
 
@@ -91,13 +75,14 @@ def check_space(data: Path) -> int:
     return free
 
 
-class VisitSetup(contextlib.ExitStack):
+class VisitSetup(PartPlanner, contextlib.ExitStack):
     """One participant on one rig. Making one changes nothing on disk."""
 
     def __init__(self, request: Request) -> None:
         super().__init__()
         study = request.study
         self.request, self.speed = request, request.speed or 1.0
+        self.yes, self.trial_limit, self.allow_incomplete = request.yes, request.trials, request.allow_incomplete
         self.rig_name = request.rig_name
         self.rig = load_rig(study, self.rig_name or "desk")
         self.data, self.rehearsal = where_recorded(request)
@@ -107,6 +92,8 @@ class VisitSetup(contextlib.ExitStack):
         everyone = self._read_people()
         self.person = find_person(everyone, request.participant, rehearsal=self.rehearsal)
         check_not_withdrawn(self.person)
+        if self.person.is_online:
+            raise Refusal(f"Participant {self.person.id} takes part in a browser. For a visit here, give another ID.")
         if reason := self.person.exclusion:
             raise Refusal(
                 f"Participant {self.person.id} is excluded ({reason}). "
@@ -132,15 +119,11 @@ class VisitSetup(contextlib.ExitStack):
             )
         # A person keeps the theme and language that they were last given.
         last = next((entry.about for entry in reversed(self.person.journals())), None)
-        self._theme = request.theme or (last and last.theme) or study.site.theme
-        self._language = request.language or (last and last.language) or study.site.language
+        self.theme = request.theme or (last and last.theme) or study.site.theme
+        self.language = request.language or (last and last.language) or study.site.language
         self.appearance = load_appearance(
-            study, self.design.protocol, self._theme, self._language, self.rig.controls.handling
+            study, self.design.protocol, self.theme, self.language, self.rig.controls.handling
         )
-
-    @property
-    def progress(self) -> Progress:
-        return Progress(self.person, self.session)
 
     @property
     def doubt(self) -> str | None:
@@ -181,9 +164,6 @@ class VisitSetup(contextlib.ExitStack):
     def refresh(self) -> None:
         self.person = find_person(self._read_people(), self.person.id, rehearsal=self.rehearsal)
 
-    def note(self, note: Note) -> None:
-        self.person.add_note(self.data, replace(note, session=self.session) if isinstance(note, VisitNote) else note)
-
     def show_history(self) -> bool:
         """List the earlier runs, and say whether there were any."""
         runs = [run for task in TASKS for run in self.person.attempts(task)]
@@ -196,72 +176,25 @@ class VisitSetup(contextlib.ExitStack):
         return bool(runs)
 
     def part(self, task: Task, number: int | None, *, resume: bool | None) -> Part:
-        """What to record next. With `resume` None, an interrupted run is carried on and any other is begun."""
         if task.scanned and self.rig_name is None:
             raise Refusal(
                 f"A real {task.name} run needs a rig. Give `--rig scanner`, or `--rig desk` for a pilot, "
                 "or name a default as `rig` in conditions/study.toml."
             )
-        progress, who = (
-            self.progress,
-            f"participant {self.person.id}" + (f" in session {self.session}" if self.session else ""),
-        )
-        schedule, check = (
-            schedule_for(task, self.design, progress),
-            "the ID and --session" if self.session else "the ID",
-        )
-        states = {run: progress.state(Step(task.name, run)) for run in range(1, len(schedule) + 1)}
-        wanted = [("interrupted",), OPEN] if resume else [OPEN]
-        number = number or next((run for kinds in wanted for run, state in states.items() if state in kinds), None)
-        if number is None:
-            raise Refusal(
-                f"Every {task.name} run of {who} is already recorded, and none is overwritten. Check {check}."
-            )
-        if number not in states:
-            raise Refusal(
-                f"The {task.name} task has {count(len(states), 'run')}, so there is no run {number}. Correct --run."
-            )
-        step = Step(task.name, number)
-        earlier = progress.current(step)
-        if earlier and earlier.done:
-            raise Refusal(
-                f"Run {number} of {task.name} is already recorded for {who}, and is never overwritten. "
-                f"Check {check}, or leave out --run for the next one."
-            )
-        if earlier and earlier.trials and resume is False:
-            raise Refusal(
-                f"Run {number} of {task.name} was interrupted for {who} after {count(len(earlier.trials), 'trial')}. "
-                "Add --resume to carry it on."
-            )
-        if (
-            resume
-            and not earlier
-            and not any(
-                entry.about.run == number for entry in replace(self.person, session=self.session).journals(task.name)
-            )
-        ):
-            raise Refusal(
-                f"There is no interrupted {task.name} run of {who} to resume. Check the ID, or leave out --resume."
-            )
-        if earlier:
-            self._check_nothing_is_shown_twice(earlier)
-        return self._next_part(task, step, progress, schedule[number - 1])
+        return super().part(task, number, resume=resume)
 
-    def _check_nothing_is_shown_twice(self, earlier: Run) -> None:
-        for gap in self.person.gaps(earlier):
-            if earlier.parts[-1].is_cut_short and not self.request.allow_incomplete:
-                raise Refusal(f"{gap.text} If the rest is lost, add --allow-incomplete to go on from what is here.")
-            warn(gap.text)
+    @property
+    def has_scanner(self) -> bool:
+        return self.rig.scanner.source != "none"
 
-    def _next_part(self, task: Task, step: Step, progress: Progress, trials: Sequence[PlannedTrial]) -> Part:
-        link, earlier = self.rig.scanner, progress.current(step)
-        scanned = task.scanned and link.source != "none"
-        design = earlier.parts[-1].design if earlier else self.design
-        setup = replace(
-            plan_part(
-                task, design, trials, scanned=scanned, earlier=earlier, speed=self.speed, limit=self.request.trials
-            ),
-            source=link.source if scanned else "none",
+    def kind(self, task: Task) -> Kind:
+        return "scanned" if task.scanned and self.has_scanner else "pilot"
+
+    def on_this_rig(self, setup: Setup[PlannedTrial]) -> Setup[PlannedTrial]:
+        link = self.rig.scanner
+        return replace(
+            setup,
+            source="none" if setup.volumes is None else link.source,
             pulses_per_volume=link.pulses_per_volume,
             discard=link.discard,
             stop_when_silent=link.when_pulses_stop == "stop",
@@ -269,15 +202,3 @@ class VisitSetup(contextlib.ExitStack):
             rig=self.rig.model_dump(mode="json"),
             appearance=self.appearance.model_dump(mode="json"),
         )
-        label = PartLabel(
-            kind="rehearsal" if self.rehearsal else "scanned" if scanned else "pilot",
-            session=self.session,
-            task=task.name,
-            run=trials[0].run,
-            attempt=progress.attempt(step),
-            part=earlier.parts[-1].id.part + 1 if earlier else 1,
-            slot=design.slot,
-            theme=self._theme,
-            language=self._language,
-        )
-        return Part(label.part_id(self.person.id), label, setup)

@@ -1,0 +1,97 @@
+"""Commands for a study in browsers."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from predtask.cli.common import data_option, study_option
+from predtask.cli.running import SPEED, appearance_options
+from predtask.errors import Refusal, count, listed, say, warn
+
+if TYPE_CHECKING:
+    from predtask.study import Study
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="Where to listen; by default this computer alone.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True, help="0 takes a free one.")
+@click.option("--open", "open_browser", is_flag=True, help="Open the page in this computer's browser.")
+@click.option("--speed", type=SPEED, metavar="X", help="Rehearse with every duration divided by X.")
+@click.option("--trials", type=click.IntRange(1), metavar="N", help="Rehearse only the first N trials of each run.")
+@appearance_options
+@study_option
+@data_option
+def serve(host: str, port: int, open_browser: bool, **serving: Any) -> None:
+    """Let people take the whole visit in a browser, until Ctrl-C."""
+    from importlib.util import find_spec
+
+    if not all(map(find_spec, ("starlette", "uvicorn", "websockets"))):
+        raise Refusal('Serving needs three more packages. Run `pip install ".[serve]"` in predtask\'s folder.')
+    from predtask.online import server
+    from predtask.online.study import OnlineStudy, Serving
+
+    server.serve(OnlineStudy(Serving(**serving)), host, port, open_browser=open_browser)
+
+
+@click.command()
+@click.option("--session", metavar="LABEL", help="Which session's, where several have some.")
+@click.option("--group", metavar="LABEL", help="Only this group's.")
+@click.option(
+    "--paid", type=click.Path(dir_okay=False, path_type=Path), metavar="LIST", help="Record this list's as paid."
+)
+@study_option
+@data_option
+def bonuses(session: str | None, group: str | None, paid: Path | None, study: "Study", data: Path | None) -> None:
+    """Print the bonuses that online participants are owed, ready to paste."""
+    from predtask.design.protocol import known_label, load_protocol
+    from predtask.files.text import read_text
+    from predtask.register.bonuses import as_list, owed_in, update_bonus_lists
+    from predtask.register.paying import record_paid
+    from predtask.register.people import person_in
+
+    data, protocol = data or study.data(), load_protocol(study.conditions)
+    session = session and known_label("session", session, protocol.sessions)
+    group = group and known_label("group", group, protocol.groups)
+    owed = [each for each in owed_in(data) if session in (None, each.session) and group in (None, each.group)]
+    if len(sessions := sorted({str(each.session) for each in owed})) > 1:
+        raise Refusal(f"The sessions {listed(sessions)} each have a list. Say which with --session.")
+    if paid is None:
+        click.echo(as_list(owed), nl=False)
+        say(f"{count(len(owed), 'participant')} to pay.")
+        return
+    lines = [set(re.findall(r"[\w-]+", line.lower())) for line in read_text(paid).splitlines()]
+    named = [each for each in owed if any(each.recruiters_id.lower() in words for words in lines)]
+    if not named:
+        raise Refusal(f"{paid} names nobody who is still owed a bonus. Give the list that you pasted.")
+    for each in named:
+        record_paid(data, person_in(data, each.participant), each.session, undo=False)
+    update_bonus_lists(data)
+    say(f"Recorded {count(len(named), 'participant')} as paid. Still to pay: {len(owed) - len(named)}.")
+    if (others := sum(map(bool, lines)) - len(named)) > 0:
+        warn(f"{paid} also has {count(others, 'line')} with nobody who is owed a bonus.")
+
+
+@click.command()
+@click.argument("recruiters_id", metavar="RECRUITERS_ID")
+@click.option("--readmit", is_flag=True, help="Let the next browser that comes with this ID carry on for them.")
+@study_option
+@data_option
+def whois(recruiters_id: str, readmit: bool, study: "Study", data: Path | None) -> None:
+    """Print the participant who came with this ID, such as Prolific's."""
+    from predtask.journal.headers import Admission
+    from predtask.register.people import people_so_far
+
+    data, wanted = data or study.data(), recruiters_id.strip().lower()
+    people = [each for each in people_so_far(data, only_strict_for="") if (each.recruiters_id or "").lower() == wanted]
+    if not people or not wanted:
+        raise Refusal(f"Nobody in {data} came with the ID {recruiters_id[:64]!r}. Check it, and --data.")
+    for person in people:
+        click.echo(person.id)
+        if readmit:
+            person.add_note(data, Admission())
+            say("They can now open their link in another browser.")
+
+
+COMMANDS = [serve, bonuses, whois]

@@ -1,0 +1,217 @@
+"""Driving a visit in a browser: from the link, through consent, to the completion link."""
+
+import contextlib
+import re
+import time
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass
+from urllib.parse import parse_qsl
+
+from predtask.design.protocol import Protocol, known_label
+from predtask.errors import Refusal, say
+from predtask.journal.headers import RECRUITERS_ID, Admission, Attendance
+from predtask.journal.records import Display
+from predtask.online.line import PLANNING, FellSilent, HungUp, Line, aside
+from predtask.online.messages import Chose, Hello, Page
+from predtask.online.recording import catch_up, record
+from predtask.online.roster import Member, digest
+from predtask.online.study import OnlineStudy
+from predtask.online.visit import BrowserSetup, BrowserVisit
+from predtask.register.locks import locked
+from predtask.register.person import Person
+from predtask.register.progress import Progress
+from predtask.scenes.shapes import Layer
+from predtask.tasks.pages import message_page, question_page
+from predtask.visit import actions
+from predtask.visit.machine import payment_words
+from predtask.visit.planning import session_for
+from predtask.visit.setup import check_space
+
+HANDOVER = 2.0  # seconds for the line of a reloaded page to close
+MOST_RECORDS = 300  # journals and notes in a session; an undisturbed one has about 15
+LEAST_SUBMISSION_ID = 16  # characters; a shorter one could be guessed
+
+
+class TurnedAway(Exception):
+    def __init__(self, text: str, *, retry: bool = False) -> None:
+        self.text, self.retry = text, retry
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """What a link and a browser say about who has come."""
+
+    recruiters_id: str | None
+    keys: tuple[str, ...]  # digests, of the browser's secret and of the recruiter's ID for this submission
+    groups: Sequence[str]  # those that they may join
+    session: str | None
+
+
+def converse(study: OnlineStudy, line: Line) -> None:
+    """All that passes over one line. Whatever goes wrong, the page is told and tries again."""
+    try:
+        hello = line.hear()
+        if isinstance(hello, Hello):
+            line.page, line.patience = hello.page, 60 * study.settings.dropout_minutes
+            with PLANNING:
+                BrowserDriver(study, line, hello).lead()
+    except HungUp:
+        pass
+    except Exception as error:
+        say(f"ALERT: A visit is held up. {error if isinstance(error, Refusal | OSError) else traceback.format_exc()}")
+        page = message_page(study.presentation.appearance.theme, study.presentation.words.trouble)
+        line.say(Page(line.drawn((page,)), retry=True))
+
+
+class BrowserDriver:
+    def __init__(self, study: OnlineStudy, line: Line, hello: Hello) -> None:
+        self._study, self._roster, self._line, self._hello = study, study.roster, line, hello
+        self._shown, self._display = study.presentation, Display()
+
+    def lead(self) -> None:
+        try:
+            arrival = self._arrival()
+            member = self._roster.find(arrival.recruiters_id, arrival.keys[0]) or self._enrol(arrival)
+            if member.keys.isdisjoint(arrival.keys) and not member.readmitted:
+                raise TurnedAway(self._shown.words.other_browser)
+            with contextlib.ExitStack() as held:
+                self._take_over(member.id, held)
+                self._visit(self._roster.person(member.id), member, arrival)
+        except TurnedAway as refusal:
+            self._line.say(Page(self._line.drawn((self._message(refusal.text),)), retry=refusal.retry))
+        except FellSilent:  # a page that came back by itself would hold their slot for ever
+            away, go_on = self._message(self._shown.words.away), self._shown.appearance.texts.words.next
+            self._line.say(Page(self._line.drawn((away,)), [go_on], retry=True))
+
+    def _arrival(self) -> Arrival:
+        settings, protocol, words = self._study.settings, self._study.protocol, self._shown.words
+        query = {name.lower(): value.strip() for name, value in parse_qsl(self._hello.query)}
+        label, submission = query.get(settings.id_parameter.lower()), query.get("session_id", "")
+        if not re.fullmatch(RECRUITERS_ID, label) if label else settings.recruits:
+            raise TurnedAway(words.bad_link)
+        try:
+            by_link = protocol.groups and settings.groups == "link"
+            groups = [known_label("group", query.get("group", ""), protocol.groups)] if by_link else protocol.groups
+            asked = protocol.sessions and query.get("session")
+            session = known_label("session", asked, protocol.sessions) if asked else None
+        except Refusal:
+            raise TurnedAway(words.bad_link) from None
+        is_secret = label and submission.isalnum() and len(submission) >= LEAST_SUBMISSION_ID and submission != label
+        secrets = [self._hello.key, *([submission] if is_secret else [])]
+        return Arrival(label, tuple(map(digest, secrets)), groups, session)
+
+    def _enrol(self, arrival: Arrival) -> Member:
+        """Nothing is stored until they agree."""
+        words = self._shown.words
+        if self._study.protocol.day(arrival.session):
+            raise TurnedAway(words.too_soon)
+        if self._roster.is_full:
+            raise TurnedAway(words.full)
+        with aside():
+            self._pages(self._shown.pages["consent"])
+            question = question_page(self._shown.appearance.theme, words.agree)
+            if self._choose(question, [words.yes, words.no], question=True):
+                raise TurnedAway(words.declined)
+        if member := self._roster.find(arrival.recruiters_id, arrival.keys[0]):  # another tab was quicker
+            return member
+        if self._roster.is_full or not self._line.admits():
+            raise TurnedAway(words.full)
+        check_space(self._study.data)
+        admission = Admission(recruiters_id=arrival.recruiters_id, keys=arrival.keys, consent=self._shown.consent)
+        return self._roster.enrol(admission)
+
+    def _take_over(self, label: str, held: contextlib.ExitStack) -> None:
+        """A page that has lost its line may replace it. Any other must wait for that line to close."""
+        if earlier := self._roster.lines.get(label):
+            if earlier.page == self._line.page:
+                earlier.hang_up()
+            with aside():
+                earlier.over.wait(HANDOVER)
+        if label in self._roster.lines:
+            raise TurnedAway(self._shown.words.other_tab, retry=True)
+        held.enter_context(locked(self._study.data, label))
+        self._roster.lines[label] = self._line
+        held.callback(lambda: self._roster.left(label, silent_for=time.monotonic() - self._line.last_heard))
+
+    def _visit(self, person: Person, member: Member, arrival: Arrival) -> None:
+        study = self._study
+        if person.exclusion or not person.is_online:
+            raise TurnedAway(self._shown.words.closed)
+        self._check_room(person)
+        if member.readmitted or not member.keys.issuperset(arrival.keys):
+            person.add_note(study.data, Admission(keys=arrival.keys))
+            self._roster.update(person)
+        catch_up(person, self._hello)
+        person = self._roster.person(person.id)
+        protocol = study.protocol_for(person)
+        self._shown = study.presentation_for(person, protocol)
+        session = self._session(person, protocol, arrival.session)
+        if is_open := Progress(person, session).next_step(protocol) is not None:
+            self._roster.place(person, arrival.groups, session)
+        setup = self._setup = BrowserSetup(study, person, study.design_for(person, protocol, session), self._shown)
+        if is_open:
+            say(f"{person.id} {'is back' if person.journals() else 'begins'}, in slot {person.slot}.")
+            actions.drive(BrowserVisit(setup).actions(), self._perform)
+        self._close(setup)
+
+    def _check_room(self, person: Person) -> None:
+        if len(person.entries) > MOST_RECORDS * max(len(person.sessions), 1):
+            raise TurnedAway(self._shown.words.closed)
+
+    def _session(self, person: Person, protocol: Protocol, asked: str | None) -> str | None:
+        if asked and asked not in protocol.sessions:
+            raise TurnedAway(self._shown.words.closed)
+        session = session_for(protocol, person, asked)
+        if any(Progress(person, earlier).next_step(protocol) for earlier in protocol.sessions[: protocol.day(session)]):
+            raise TurnedAway(self._shown.words.too_soon)
+        return session
+
+    def _close(self, setup: BrowserSetup) -> None:
+        words, person = self._shown.words, setup.person
+        if Attendance(session=setup.session, state="finished") not in person.notes(Attendance):
+            setup.note(Attendance(state="finished"))
+            say(f"{person.id} has finished.")
+        self._roster.update(person)
+        self._roster.write_bonuses()
+        link = self._study.settings.link_for(person.group, setup.session)
+        won = [payment_words(draw, setup.appearance.texts) for draw in setup.progress.payments_shown()[-1:]]
+        text = "\n\n".join([*won, words.last_step if link else words.finished])
+        self._line.say(Page(self._line.drawn((self._message(text),)), link=(words.complete, link) if link else None))
+
+    def _perform(self, action: actions.Action) -> object:
+        if isinstance(action, actions.Announce | actions.AskOperator):
+            return True
+        setup = self._setup
+        self._check_room(setup.person)
+        setup.forget()
+        with aside():
+            match action:
+                case actions.ShowPages(task):
+                    self._pages(self._shown.pages[task])
+                case actions.Tell(text, button):
+                    self._choose(self._message(text), [button])
+                case actions.AskParticipant(question):
+                    page = question_page(setup.appearance.theme, question.question)
+                    return 1 + self._choose(page, question.options, question=True)
+                case actions.RecordPart(part):
+                    check_space(setup.data)
+                    view = self._shown.views[part.id.task]
+                    return record(self._line, setup.data, setup.person.new_header(), part, view, self._display)
+        return None
+
+    def _message(self, text: str) -> Layer:
+        return message_page(self._shown.appearance.theme, text)
+
+    def _choose(self, page: Layer, options: Sequence[str], *, question: bool = False) -> int:
+        self._line.say(Page(self._line.drawn((page,)), list(options), question))
+        reply = self._line.hear()
+        if not isinstance(reply, Chose) or reply.option >= len(options):
+            raise HungUp
+        self._display = Display(reply.size, reply.period, synced=True)
+        return reply.option
+
+    def _pages(self, pages: Sequence[Layer]) -> None:
+        words, number = self._shown.appearance.texts.words, 0
+        while number < len(pages):
+            number += -1 if self._choose(pages[number], [words.next, words.back] if number else [words.next]) else 1

@@ -1,0 +1,88 @@
+"""One page's connection, as its visit sees it: a blocking one."""
+
+import contextlib
+import queue
+import threading
+import time
+from collections.abc import Callable, Iterator
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from predtask.online.messages import HEARD, Drawn, Heard, Said, Shapes
+from predtask.scenes import scripts
+from predtask.scenes.shapes import Layer, Scene, Text
+
+# Planning takes turns, and only waiting and recording go on side by side. So the roster needs no lock of its own, and
+# a crowd that arrives at once can't keep the interpreter from a thread that has an answer to store.
+PLANNING = threading.Lock()
+
+
+@contextlib.contextmanager
+def aside() -> Iterator[None]:
+    """Let others plan meanwhile."""
+    PLANNING.release()
+    try:
+        yield
+    finally:
+        PLANNING.acquire()
+
+
+class HungUp(Exception):
+    """The page has gone, fallen silent, or said what no page of ours says."""
+
+
+class FellSilent(HungUp):
+    pass
+
+
+class Line:
+    def __init__(self, deliver: Callable[[str], object], *, admits: Callable[[], bool]) -> None:
+        """`admits` says whether this page's address may bring one more participant."""
+        self._deliver, self.admits = deliver, admits
+        self._inbox: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self._numbers: dict[Layer, int] = {}
+        self._unsent: dict[int, Shapes] = {}
+        self.patience, self.last_heard = 10.0, time.monotonic()  # seconds
+        self.page: str | None = None
+        self.over = threading.Event()
+
+    def put(self, text: str) -> None:
+        self._inbox.put(text)
+
+    def hang_up(self) -> None:
+        self._inbox.put(None)
+
+    def hear(self) -> Heard:
+        try:
+            text = self._inbox.get(timeout=self.patience)
+            if text is None:
+                raise HungUp
+            self.last_heard = time.monotonic()
+            return HEARD.validate_json(text)
+        except queue.Empty:
+            raise FellSilent from None
+        except ValidationError:
+            raise HungUp from None
+
+    def drawn(self, scene: Scene) -> Drawn:
+        """Each layer is sent once, with the first message that needs it."""
+        return [self._number(item if isinstance(item, Layer) else Layer([item])) for item in scene]
+
+    def say(self, message: Said) -> None:
+        layers, self._unsent = self._unsent, {}
+        self._deliver(to_json({**vars(message), "layers": layers}).decode())
+
+    def _number(self, layer: Layer) -> int:
+        number = self._numbers.get(layer)
+        if number is None:
+            number = self._numbers[layer] = len(self._numbers)
+            self._unsent[number] = shapes(layer)
+        return number
+
+
+def shapes(layer: Layer) -> Shapes:
+    return [
+        shape._asdict() | ({"backwards": scripts.is_right_to_left(shape.text)} if isinstance(shape, Text) else {})
+        for shape in layer
+    ]

@@ -1,0 +1,119 @@
+"""What the page and the server say to each other. page/messages.d.ts states the same for the page.
+
+Times are in seconds, on the page's clock.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, TypeAdapter
+
+from predtask.tasks.base import MarkerRange
+from predtask.tasks.records import Count, Points
+
+MOST_BYTES = 64 * 1024
+Seconds = Annotated[float, Field(ge=0, le=1e8)]
+Word = Annotated[str, Field(max_length=100)]
+Secret = Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+Pixels = Annotated[int, Field(ge=1, le=8192)]
+Drawn = list[int]  # a scene, as the numbers of its layers
+
+
+class FromPage:
+    __pydantic_config__ = ConfigDict(allow_inf_nan=False, extra="forbid")
+
+
+@dataclass(frozen=True)
+class Shown(FromPage):
+    type: Literal["shown"]
+    trial: Count
+    phase: Word
+    time: Seconds
+    dropped: Annotated[int, Field(ge=0, le=1_000_000)]  # frames, since the screen before
+
+
+@dataclass(frozen=True)
+class Answered(FromPage):
+    type: Literal["answered"]
+    trial: Count
+    time: Seconds
+    value: Points | None
+    by: Literal["pointer", "keys"] | None  # None for a miss
+    trace: Annotated[list[tuple[Seconds, Points]], Field(max_length=1000)]
+
+
+@dataclass(frozen=True)
+class Paused(FromPage):
+    """The page stopped the run, because it could draw no frames."""
+
+    type: Literal["paused"]
+    time: Seconds
+    hidden: bool
+
+
+Report = Shown | Answered | Paused
+
+
+@dataclass(frozen=True)
+class Hello(FromPage):
+    type: Literal["hello"]
+    query: Annotated[str, Field(max_length=2000)]  # of the link
+    key: Secret  # the browser's, which it keeps
+    page: Secret  # new each time that the page is loaded
+    part: Word | None  # the journal that the reports belong to
+    reports: Annotated[list[Annotated[Report, Field(discriminator="type")]], Field(max_length=20)]
+
+
+@dataclass(frozen=True)
+class Chose(FromPage):
+    type: Literal["chose"]
+    option: Annotated[int, Field(ge=0, le=10)]
+    size: tuple[Pixels, Pixels]
+    period: Annotated[float, Field(ge=0.001, le=1)]
+
+
+Heard = Hello | Chose | Report
+HEARD: TypeAdapter[Heard] = TypeAdapter(Annotated[Heard, Field(discriminator="type")])
+
+
+@dataclass(frozen=True)
+class Page:
+    """It stays until an option is chosen. One with no options is the last."""
+
+    scene: Drawn
+    options: list[str] = field(default_factory=list)
+    question: bool = False
+    link: tuple[str, str] | None = None  # its words, and where it leads
+    retry: bool = False  # the line closes, and the page opens another: soon, or when its option is chosen
+    type: str = "page"
+
+
+@dataclass(frozen=True)
+class Question:
+    marker: MarkerRange
+    scenes: list[tuple[Drawn, Drawn]]  # for each value from the lowest: before the answer is confirmed, and after
+    closes_early: bool  # on the answer
+    missed: list["Screen"]  # what follows if there is none
+
+
+@dataclass(frozen=True)
+class Screen:
+    trial: int
+    phase: str | None  # None for one that isn't recorded
+    duration: float
+    scenes: list[Drawn]  # several take turns
+    rate: float = 0  # turns a second
+    question: Question | None = None
+
+
+@dataclass(frozen=True)
+class Screens:
+    """To be shown after those that the page still has."""
+
+    part: str
+    screens: list[Screen]
+    type: str = "screens"
+
+
+Said = Page | Screens
+Shapes = list[dict[str, Any]]

@@ -1,0 +1,102 @@
+// What the page and the server say to each other, as ../messages.py states it. Times are in seconds.
+
+export interface Box {
+  x: number;
+  y: number;
+  width: number;
+  height: number;
+  color: string;
+  radius: number;
+}
+
+export interface Text {
+  text: string;
+  x: number;
+  y: number;
+  size: number;
+  color: string;
+  align: "left" | "center" | "right";
+  within: [number, number] | null;
+  bold: boolean;
+  backwards: boolean;
+}
+
+export type Layer = (Box | Text)[];
+export type Drawn = number[];
+
+export interface Keys {
+  tap: number;
+  firstSpeed: number;
+  topSpeed: number;
+  speedingUp: number;
+  narrowing: number;
+  leastReach: number;
+}
+
+export interface Look {
+  colors: { background: string; text: string; scale: string };
+  language: string;
+  backwards: boolean;
+  words: { title: string; reconnecting: string; needs_a_computer: string };
+  badge: Layer[];
+  idParameter: string;
+  keys: Keys;
+}
+
+export interface MarkerRange {
+  lowest: number;
+  highest: number;
+  start: number;
+  sideways: boolean;
+  points: number;
+}
+
+export interface Question {
+  marker: MarkerRange;
+  scenes: [Drawn, Drawn][];
+  closes_early: boolean;
+  missed: Screen[];
+}
+
+export interface Screen {
+  trial: number;
+  phase: string | null;
+  duration: number;
+  scenes: Drawn[];
+  rate: number;
+  question: Question | null;
+}
+
+export interface Page {
+  type: "page";
+  scene: Drawn;
+  options: string[];
+  question: boolean;
+  link: [string, string] | null;
+  retry: boolean;
+}
+
+export interface Screens {
+  type: "screens";
+  part: string;
+  screens: Screen[];
+}
+
+export type Said = (Page | Screens) & { layers: Record<number, Layer> };
+export type Device = "pointer" | "keys";
+
+export type Report =
+  | { type: "shown"; trial: number; phase: string; time: number; dropped: number }
+  | { type: "answered"; trial: number; time: number; value: number | null; by: Device | null; trace: number[][] }
+  | { type: "paused"; time: number; hidden: boolean };
+
+export interface Kept {
+  key: string;
+  part: string | null;
+  reports: Report[];
+}
+
+export type Heard =
+  | Report
+  | (Kept & { type: "hello"; query: string; page: string })
+  | { type: "chose"; option: number; size: number[]; period: number };

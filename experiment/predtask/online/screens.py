@@ -1,0 +1,69 @@
+"""A trial as the screens that the page is sent. Nothing that depends on its reward is in its opening."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from itertools import pairwise, takewhile
+from typing import Any
+
+from predtask.design.base import PlannedTrial
+from predtask.online.messages import Drawn, Question, Screen
+from predtask.scenes.shapes import Scene
+from predtask.tasks.base import Task, Trial, View
+
+END = "end"
+LEAD_IN = 1.0  # seconds of the cross before a part, for the hand to settle
+
+
+def durations(trial: Trial[Any]) -> dict[str, float]:
+    """Of each phase, given the answer so far, at true speed."""
+    onsets = trial.phases() | {END: trial.plan.end}
+    return {phase: max(onsets[after] - onsets[phase], 0) for phase, after in pairwise(onsets)}
+
+
+@dataclass(frozen=True)
+class Staging:
+    task: Task
+    view: View
+    speed: float
+    drawn: Callable[[Scene], Drawn]
+
+    def lead_in(self) -> Screen:
+        return Screen(0, None, LEAD_IN / self.speed, [self.drawn((self.view.cross,))])
+
+    def end(self, trial: int) -> Screen:
+        return Screen(trial, END, 0, [self.drawn((self.view.cross,))])
+
+    def opening(self, plan: PlannedTrial) -> list[Screen]:
+        """All that is the same whatever the answer, so that a slow line delays as little as it can."""
+        trial = self._unanswered(plan)
+        screens = self._screens(trial, self._opening_phases(plan))
+        return [replace(each, question=self._question(plan)) if each.phase == trial.asks else each for each in screens]
+
+    def closing(self, trial: Trial[Any], *, carried: bool = False) -> list[Screen]:
+        phases, opening = list(trial.phases()), self._opening_phases(trial.plan)
+        return self._screens(trial, phases[phases.index("outcome") if carried else len(opening) :])
+
+    def _unanswered(self, plan: PlannedTrial) -> Trial[Any]:
+        return self.task.trial_type(plan, self.view.protocol)
+
+    def _opening_phases(self, plan: PlannedTrial) -> list[str]:
+        return list(takewhile(lambda phase: phase != "outcome", self._unanswered(plan).phases()))
+
+    def _screens(self, trial: Trial[Any], phases: list[str]) -> list[Screen]:
+        screens, lengths = [], durations(trial)
+        for phase in phases:
+            frames, rate = self.view.animations.get(phase, (1, 1))
+            scenes = [self.drawn(self.view.scene(trial, phase, (frame + 0.5) / rate)) for frame in range(frames)]
+            screens.append(Screen(trial.plan.trial, phase, lengths[phase] / self.speed, scenes, rate * self.speed))
+        return screens
+
+    def _question(self, plan: PlannedTrial) -> Question:
+        trial = self._unanswered(plan)
+        marker, missed, opens = trial.marker, self.closing(trial), trial.phases()[trial.asks]
+
+        def scene(value: int, answered_at: float | None) -> Drawn:
+            trial.value, trial.answered_at = value, answered_at
+            return self.drawn(self.view.scene(trial, trial.asks, 0))
+
+        scenes = [(scene(value, None), scene(value, opens)) for value in range(marker.lowest, marker.highest + 1)]
+        return Question(marker, scenes, closes_early=durations(trial)[trial.asks] == 0, missed=missed)

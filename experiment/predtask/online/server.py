@@ -1,0 +1,235 @@
+"""The web server: the page's few files, and a WebSocket for each visit."""
+
+import asyncio
+import contextlib
+import ipaddress
+import socket
+import sys
+import threading
+import webbrowser
+from collections import Counter
+from collections.abc import AsyncIterator
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import uvicorn
+from filelock import FileLock, Timeout
+from pydantic_core import to_json
+from starlette.applications import Starlette
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route, WebSocketRoute
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from predtask.errors import Refusal, say, warn
+from predtask.online.driver import converse
+from predtask.online.limits import Allowance
+from predtask.online.line import PLANNING, Line, shapes
+from predtask.online.messages import MOST_BYTES
+from predtask.online.study import OnlineStudy
+from predtask.scenes.paint import shipped_font
+from predtask.scenes.parts import rehearsal_badge
+from predtask.scenes.scripts import is_right_to_left
+from predtask.study import create_data_folder
+from predtask.tasks import devices
+from predtask.visit.setup import check_space
+
+PAGE = Path(__file__).parent / "page"
+TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".json": "application/json"}
+HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",  # the link holds the recruiter's ID
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+REQUESTS = 1000, 50  # from one address: at once, and a second
+MESSAGES = 100, 20  # from one page; more where there is less than a second to answer
+MOST_HEADER_BYTES = 16 * 1024
+PING = 10.0  # seconds between pings, and for their answer
+TIDY_EVERY = 30.0
+TRY_LATER, BROKE_A_RULE = 1013, 1008  # WebSocket's codes
+
+
+def _address(connection: HTTPConnection) -> str:
+    """Behind a proxy on this computer, uvicorn has put the forwarded one here."""
+    return connection.client.host if connection.client else ""
+
+
+def _is_local(address: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(address).is_loopback
+    return False
+
+
+def _files(study: OnlineStudy) -> dict[str, bytes]:
+    """All that is ever served, so that no request can name a path."""
+    appearance, words = study.presentation.appearance, study.presentation.words
+    look = {
+        "colors": appearance.theme.colors,
+        "language": appearance.texts.locale.replace("_", "-"),
+        "backwards": is_right_to_left(words.title),
+        "words": words.model_dump(include={"title", "reconnecting", "needs_a_computer"}),
+        "badge": [shapes(layer) for layer in rehearsal_badge(appearance) if study.rehearsal],
+        "idParameter": study.settings.id_parameter,
+        "keys": {
+            "tap": devices.TAP,
+            "firstSpeed": devices.FIRST_SPEED,
+            "topSpeed": devices.TOP_SPEED,
+            "speedingUp": devices.SPEEDING_UP,
+            "narrowing": devices.NARROWING,
+            "leastReach": devices.LEAST_HELD,
+        },
+    }
+    fonts = {f"{name}.ttf": shipped_font(bold=name == "bold").read_bytes() for name in ("regular", "bold")}
+    own = {path.name: path.read_bytes() for path in PAGE.iterdir() if path.suffix in TYPES}
+    return own | fonts | {"look.json": to_json(look)}
+
+
+class Server:
+    def __init__(self, study: OnlineStudy) -> None:
+        self._study, self._files, settings = study, _files(study), study.settings
+        self._requests = Allowance(*REQUESTS)
+        self._newcomers = Allowance(settings.per_address, settings.per_address / 3600)
+        self._pace = max(1, study.speed / min(study.protocol.trial.response, study.protocol.bandit.response))
+        self._open: Counter[str] = Counter()
+        routes = [WebSocketRoute("/line", self._line), Route("/", self._file), Route("/{name}", self._file)]
+        self.app = Starlette(routes=routes, lifespan=self._lifespan)
+
+    @contextlib.asynccontextmanager
+    async def _lifespan(self, _: Starlette) -> AsyncIterator[None]:
+        async def keep_tidy() -> None:
+            while True:
+                await asyncio.sleep(min(TIDY_EVERY, 60 * self._study.settings.dropout_minutes))
+                await asyncio.to_thread(self.tidy)
+
+        task = asyncio.create_task(keep_tidy())
+        yield
+        task.cancel()
+
+    def tidy(self) -> None:
+        try:
+            with PLANNING:
+                self._study.roster.free_dropouts()
+                self._study.roster.write_bonuses()
+        except (Refusal, OSError) as error:
+            warn(str(error))
+
+    async def _file(self, request: Request) -> Response:
+        name = request.path_params.get("name", "index.html")
+        if not self._requests.take(_address(request)):
+            return PlainTextResponse("Too many requests. Try again in a minute.", 429, {"Retry-After": "60"})
+        if name not in self._files:
+            return PlainTextResponse("Not Found", 404)
+        kept = {"Cache-Control": "max-age=86400"} if name.endswith(".ttf") else {}
+        return Response(self._files[name], headers=HEADERS | kept, media_type=TYPES.get(Path(name).suffix, "font/ttf"))
+
+    async def _line(self, page: WebSocket) -> None:
+        address, settings, origin = _address(page), self._study.settings, page.headers.get("origin")
+        if not self._requests.take(address) or (origin and urlsplit(origin).netloc != page.headers.get("host")):
+            await page.close(BROKE_A_RULE)
+            return
+        crowded = self._open[address] >= settings.per_address and not _is_local(address)
+        if crowded or self._open.total() >= settings.at_once:
+            await page.accept()
+            await page.close(TRY_LATER)
+            return
+        self._open[address] += 1
+        try:
+            await page.accept()
+            await self._relay(page, address)
+        finally:
+            self._open -= Counter([address])
+
+    async def _relay(self, page: WebSocket, address: str) -> None:
+        """The visit blocks, on the disk too, so each has a thread."""
+        loop, outbox = asyncio.get_running_loop(), asyncio.Queue[str | None]()
+
+        def deliver(text: str | None) -> None:
+            with contextlib.suppress(RuntimeError):  # the server has stopped
+                loop.call_soon_threadsafe(outbox.put_nowait, text)
+
+        def work() -> None:
+            try:
+                converse(self._study, line)
+            finally:
+                line.over.set()
+                deliver(None)
+
+        async def listen() -> None:
+            allowance = Allowance(*(each * self._pace for each in MESSAGES))
+            try:
+                while (text := (await page.receive()).get("text")) is not None and allowance.take():
+                    line.put(text)
+            finally:
+                line.hang_up()
+
+        line = Line(deliver, admits=lambda: _is_local(address) or self._newcomers.take(address))
+        threading.Thread(target=work, name="visit", daemon=True).start()
+        listening = asyncio.create_task(listen())
+        try:
+            while (text := await outbox.get()) is not None:
+                with contextlib.suppress(WebSocketDisconnect, RuntimeError):
+                    await page.send_text(text)
+            with contextlib.suppress(WebSocketDisconnect, RuntimeError):
+                await page.close()
+        finally:
+            listening.cancel()
+
+
+def _allow_many_files() -> None:
+    """Each visit has a socket, a lock and a journal open, and the usual limit is 1,024, or 256 on macOS."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 10_240 if hard == resource.RLIM_INFINITY else min(hard, 10_240)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (")[0]
+        raise Refusal(f"Can't listen on {host}, port {port}: {cause}. Give another --port or --host.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or small messages would wait up to 40 ms
+    return listener
+
+
+def serve(study: OnlineStudy, host: str, port: int, *, open_browser: bool) -> None:
+    """Until Ctrl-C."""
+    check_space(study.data)
+    with _listen(host, port) as listener, contextlib.ExitStack() as held:
+        create_data_folder(study.data)
+        try:
+            held.enter_context(FileLock(study.data / ".serve.lock", blocking=False))
+        except Timeout:
+            raise Refusal(f"Another `predtask serve` records in {study.data}. End it first.") from None
+        _allow_many_files()
+        sys.setswitchinterval(0.0005)  # storing an answer takes the interpreter a dozen times
+        server = Server(study)
+        server.tidy()
+        config = uvicorn.Config(
+            server.app,
+            log_config=None,
+            log_level="error",  # the others name addresses
+            access_log=False,
+            server_header=False,
+            http="h11",
+            h11_max_incomplete_event_size=MOST_HEADER_BYTES,
+            ws_max_size=MOST_BYTES,
+            ws_ping_interval=PING,
+            ws_ping_timeout=PING,
+            ws_per_message_deflate=False,
+            timeout_graceful_shutdown=5,
+        )
+        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+        say(f"Serving on {url}")
+        if study.rehearsal:
+            say(f"This is a REHEARSAL, recorded in {study.data}.")
+        if not _is_local(listener.getsockname()[0]):
+            warn("Others can reach this port, and nothing on it is encrypted. Put a public study behind HTTPS.")
+        if open_browser:
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+        with contextlib.suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])

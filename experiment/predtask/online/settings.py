@@ -1,0 +1,89 @@
+"""conditions/online.toml, and the protocol as it is run at a desk."""
+
+import math
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from predtask.design.base import Design
+from predtask.design.prediction import random_jitters
+from predtask.design.protocol import Protocol, Span
+from predtask.errors import Refusal, suggest
+from predtask.files.settings import Settings, load
+
+
+def _link(text: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/]+\S*", text.strip()):
+        raise ValueError(f"{text[:40]!r} is no link. Paste the whole of it, from https:// on.")
+    return text.strip()
+
+
+Link = Annotated[str, Field(max_length=2000), AfterValidator(_link)]
+
+
+class OnlineSettings(Settings):
+    format: Literal[1] = 1
+    completion_link: Link | None = None
+    completion_links: dict[str, Link] = {}  # noqa: RUF012  # by session, by group, or as `group-session`
+    id_parameter: str = Field(default="PROLIFIC_PID", pattern=r"^\w{1,40}$")
+    groups: Literal["link", "dealt", "unstated"] = "unstated"
+    fixation: Span = (0.5, 1.0)
+    delay: Span = (0.5, 1.0)
+    comprehension_tries: int = Field(default=2, ge=1, le=10)
+    dropout_minutes: float = Field(default=30, gt=0, le=100_000)
+    participants: int = Field(default=1000, ge=1, le=10_000)
+    at_once: int = Field(default=400, ge=1, le=2000)
+    per_address: int = Field(default=50, ge=1, le=10_000)
+
+    @property
+    def recruits(self) -> bool:
+        return bool(self.completion_link or self.completion_links)
+
+    def link_for(self, group: str | None, session: str | None) -> str | None:
+        links = {label.lower(): link for label, link in self.completion_links.items()}
+        labels = (label.lower() for label in (f"{group}-{session}", session, group) if label)
+        return next((links[label] for label in labels if label in links), self.completion_link)
+
+
+def load_settings(conditions: Path, protocol: Protocol) -> OnlineSettings:
+    path = conditions / "online.toml"
+    settings = load(OnlineSettings, path) if path.exists() else OnlineSettings()
+    if protocol.groups and settings.groups == "unstated":
+        raise Refusal(
+            f'The protocol has groups. Say in {path} how people get theirs: `groups = "link"` where each group has a '
+            'link of its own, as for patients and controls, or `groups = "dealt"` to deal them out evenly.'
+        )
+    groups, sessions = protocol.groups, protocol.sessions
+    known = [*groups, *sessions, *(f"{group}-{session}" for group in groups for session in sessions)]
+    for label in (label for label in settings.completion_links if label.lower() not in map(str.lower, known)):
+        raise Refusal(
+            f"{path}: `completion_links` has `{label}`, which is no group or session. {suggest(label, known)}"
+        )
+    for group, session in ((group, session) for group in groups or [""] for session in sessions or [""]):
+        if settings.recruits and not settings.link_for(group, session):
+            raise Refusal(f"{path}: `completion_links` has none for {f'{group} {session}'.strip()}. Add it.")
+    return settings
+
+
+def at_a_desk(protocol: Protocol, settings: OnlineSettings) -> Protocol:
+    """The scanner's long waits serve only to tell its signals apart."""
+    times, scanner = protocol.trial, protocol.scanner
+    longest = settings.fixation[1] + times.cue + times.response + settings.delay[1] + times.outcome
+    trials = 2 * max(len(pot.rewards) for pot in protocol.pots_of("prediction"))
+    enough = math.ceil((trials * longest + scanner.tail) / scanner.tr) + 1  # volumes, so that no wait is squeezed
+    waits = {"fixation": settings.fixation, "delay": settings.delay, "volumes": enough}
+    bandit = protocol.bandit.model_copy(update={"gap": settings.fixation})
+    return protocol.model_copy(update={"prediction": protocol.prediction.model_copy(update=waits), "bandit": bandit})
+
+
+def with_desk_waits(design: Design, desk: Protocol) -> Design:
+    """A searched schedule keeps its reward orders."""
+    plain = replace(design, protocol=desk, optimized=None)
+    if design.optimized is None:
+        return plain
+    runs = enumerate(design.optimized.jitters, start=1)
+    jitters = tuple(tuple(random_jitters(plain, "prediction", run, len(waits) // 2)) for run, waits in runs)
+    return replace(plain, optimized=design.optimized.model_copy(update={"jitters": jitters}))

@@ -1,0 +1,116 @@
+"""A study as the server holds it: read and checked once, and shared by all its visits."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from predtask.design.base import Design
+from predtask.design.optimized import load_optimized
+from predtask.design.protocol import Protocol, load_protocol
+from predtask.errors import Refusal, warn
+from predtask.online.roster import Roster
+from predtask.online.settings import at_a_desk, load_settings, with_desk_waits
+from predtask.register.person import Person
+from predtask.scenes.appearance import Appearance, load_appearance
+from predtask.scenes.texts import OnlineWords
+from predtask.study import DEFAULTS, Study
+from predtask.tasks import TASKS
+from predtask.tasks.devices import Controls
+from predtask.tasks.pages import all_pages
+
+CONTROLS = Controls("browser", "down", "up", "space")
+MAY_GROW = ("groups", "sessions", "visit.sessions")
+
+
+@dataclass(frozen=True)
+class Serving:
+    study: Study
+    data: Path | None = None
+    theme: str | None = None
+    language: str | None = None
+    speed: float | None = None
+    trials: int | None = None
+
+
+class Presentation:
+    """All that is drawn, for one protocol, theme and language."""
+
+    def __init__(self, study: Study, protocol: Protocol, theme: str, language: str) -> None:
+        self.theme, self.language = theme, language
+        self.appearance: Appearance = load_appearance(study, protocol, theme, language, CONTROLS.handling)
+        texts = self.appearance.texts
+        if texts.online is None or not texts.pages.get("consent"):
+            raise Refusal(
+                f"The texts `{language}` lack [online] or [[pages.consent]]. Copy those from a new study's texts, "
+                "which `predtask init` writes."
+            )
+        self.words: OnlineWords = texts.online
+        self.views = {name: task.view_type(self.appearance, protocol) for name, task in TASKS.items()}
+        self.pages = all_pages(TASKS, self.appearance, protocol)
+        self.consent = "\n\n".join(
+            [*(f"{page.title}\n{page.text}" for page in texts.pages["consent"]), self.words.agree]
+        )
+        self.recorded = self.appearance.model_dump(mode="json")
+
+
+class OnlineStudy:
+    def __init__(self, serving: Serving) -> None:
+        study = self._study = serving.study
+        self.speed, self.trials = serving.speed or 1.0, serving.trials
+        self.rehearsal = serving.speed is not None or serving.trials is not None
+        self.data = serving.data or study.data(rehearsal=self.rehearsal)
+        self._stated, self._optimized = load_protocol(study.conditions), load_optimized(study.conditions)
+        self.settings = load_settings(study.conditions, self._stated)
+        self.protocol = at_a_desk(self._stated, self.settings)
+        self.presentation = Presentation(
+            study, self.protocol, serving.theme or study.site.theme, serving.language or study.site.language
+        )
+        self._presentations = [(self.protocol, self.presentation)]
+        self.roster = Roster(self.data, self.settings, rehearsal=self.rehearsal)
+        for session in self.protocol.sessions or [None]:
+            design = self._fresh_design(1, session)
+            for task in {step.kind for step in self.protocol.steps(session) if step.run}:
+                TASKS[task].schedule(design)
+        self._check_texts()
+
+    def _check_texts(self) -> None:
+        texts, language = self.presentation.appearance.texts, self.presentation.language
+        unused = {"words": {"waiting", "wait", "rest"}, "pages": {"consent"}}
+        if found := re.search(
+            r"[^\".]*\b(scann|MR[IT]\b)[^\".]*", texts.model_dump_json(exclude=unused), re.IGNORECASE
+        ):
+            warn(f"The texts `{language}` speak of a scanner: {found[0].strip()!r}. [wording] can give both versions.")
+        if self.settings.recruits and (DEFAULTS / "stimuli" / "texts" / f"{language}.toml").exists():
+            shipped = load_appearance(Study(DEFAULTS), self.protocol, "default", language, CONTROLS.handling)
+            if shipped.texts.pages["consent"] == texts.pages["consent"]:
+                warn("The consent pages are still predtask's example. Put your approved text in [[pages.consent]].")
+
+    def _fresh_design(self, slot: int, session: str | None) -> Design:
+        return with_desk_waits(self._optimized.design(self._stated, slot, session), self.protocol)
+
+    def protocol_for(self, person: Person) -> Protocol:
+        """There is nobody to ask, so whoever has begun goes on as they began. Sessions and groups may be added."""
+        if (founding := person.founding_journal()) is None:
+            return self.protocol
+        recorded, now = founding.setup.protocol, self.protocol
+        grown = now.sessions[: len(recorded.sessions) or None] == recorded.sessions
+        return now if grown and all(key.startswith(MAY_GROW) for key in now.differences(recorded)) else recorded
+
+    def design_for(self, person: Person, protocol: Protocol, session: str | None) -> Design:
+        assert person.slot
+        begun = replace(person, session=session).founding_journal()
+        if begun and begun.design.slot == person.slot:
+            return replace(begun.design, protocol=protocol)
+        if protocol is self.protocol:
+            return self._fresh_design(person.slot, session)
+        return Design(protocol, person.slot, session=session)
+
+    def presentation_for(self, person: Person, protocol: Protocol) -> Presentation:
+        """A person keeps the theme and language that they were last given."""
+        last, usual = next((entry.about for entry in reversed(person.journals())), None), self.presentation
+        names = (last and last.theme) or usual.theme, (last and last.language) or usual.language
+        for known, presentation in self._presentations:
+            if (known, presentation.theme, presentation.language) == (protocol, *names):
+                return presentation
+        self._presentations.append((protocol, Presentation(self._study, protocol, *names)))
+        return self._presentations[-1][1]

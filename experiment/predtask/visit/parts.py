@@ -1,0 +1,145 @@
+"""Which part of which run a participant is to do next, on any rig."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from predtask.design.base import Design, PlannedTrial
+from predtask.design.steps import Step
+from predtask.errors import Refusal, count, warn
+from predtask.journal.headers import Note, PartLabel, VisitNote
+from predtask.journal.identity import Kind, PartId
+from predtask.journal.records import Setup
+from predtask.register.person import Person
+from predtask.register.progress import OPEN, Progress
+from predtask.register.runs import Run
+from predtask.runs.parts import plan_part
+from predtask.scenes.appearance import Appearance
+from predtask.tasks import TASKS
+from predtask.tasks.base import Task
+from predtask.visit.planning import schedule_for
+
+
+@dataclass(frozen=True)
+class Part:
+    """A part of a run that is about to be recorded."""
+
+    id: PartId
+    label: PartLabel
+    setup: Setup[PlannedTrial]
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.id.task]
+
+
+class PartPlanner(ABC):
+    """One participant in one session. Each kind of rig sets these fields."""
+
+    person: Person
+    data: Path
+    rehearsal: bool
+    design: Design
+    session: str | None
+    steps: Sequence[Step]
+    appearance: Appearance
+    theme: str
+    language: str
+    speed: float
+    trial_limit: int | None
+    yes = allow_incomplete = False
+
+    @abstractmethod
+    def refresh(self) -> None:
+        """Read the person's records again."""
+
+    @property
+    @abstractmethod
+    def has_scanner(self) -> bool: ...
+
+    @abstractmethod
+    def kind(self, task: Task) -> Kind:
+        """Of a run that is no rehearsal."""
+
+    @abstractmethod
+    def on_this_rig(self, setup: Setup[PlannedTrial]) -> Setup[PlannedTrial]: ...
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(self.person, self.session)
+
+    def note(self, note: Note) -> None:
+        self.person.add_note(self.data, replace(note, session=self.session) if isinstance(note, VisitNote) else note)
+
+    def part(self, task: Task, number: int | None, *, resume: bool | None) -> Part:
+        """What to record next. With `resume` None, an interrupted run is carried on and any other is begun."""
+        progress, who = (
+            self.progress,
+            f"participant {self.person.id}" + (f" in session {self.session}" if self.session else ""),
+        )
+        schedule, check = (
+            schedule_for(task, self.design, progress),
+            "the ID and --session" if self.session else "the ID",
+        )
+        states = {run: progress.state(Step(task.name, run)) for run in range(1, len(schedule) + 1)}
+        wanted = [("interrupted",), OPEN] if resume else [OPEN]
+        number = number or next((run for kinds in wanted for run, state in states.items() if state in kinds), None)
+        if number is None:
+            raise Refusal(
+                f"Every {task.name} run of {who} is already recorded, and none is overwritten. Check {check}."
+            )
+        if number not in states:
+            raise Refusal(
+                f"The {task.name} task has {count(len(states), 'run')}, so there is no run {number}. Correct --run."
+            )
+        step = Step(task.name, number)
+        earlier = progress.current(step)
+        if earlier and earlier.done:
+            raise Refusal(
+                f"Run {number} of {task.name} is already recorded for {who}, and is never overwritten. "
+                f"Check {check}, or leave out --run for the next one."
+            )
+        if earlier and earlier.trials and resume is False:
+            raise Refusal(
+                f"Run {number} of {task.name} was interrupted for {who} after {count(len(earlier.trials), 'trial')}. "
+                "Add --resume to carry it on."
+            )
+        if (
+            resume
+            and not earlier
+            and not any(
+                entry.about.run == number for entry in replace(self.person, session=self.session).journals(task.name)
+            )
+        ):
+            raise Refusal(
+                f"There is no interrupted {task.name} run of {who} to resume. Check the ID, or leave out --resume."
+            )
+        if earlier:
+            self._check_nothing_is_shown_twice(earlier)
+        return self._next_part(task, step, progress, schedule[number - 1])
+
+    def _check_nothing_is_shown_twice(self, earlier: Run) -> None:
+        for gap in self.person.gaps(earlier):
+            if earlier.parts[-1].is_cut_short and not self.allow_incomplete:
+                raise Refusal(f"{gap.text} If the rest is lost, add --allow-incomplete to go on from what is here.")
+            warn(gap.text)
+
+    def _next_part(self, task: Task, step: Step, progress: Progress, trials: Sequence[PlannedTrial]) -> Part:
+        earlier, scanned = progress.current(step), task.scanned and self.has_scanner
+        design = earlier.parts[-1].design if earlier else self.design
+        setup = plan_part(
+            task, design, trials, scanned=scanned, earlier=earlier, speed=self.speed, limit=self.trial_limit
+        )
+        label = PartLabel(
+            kind="rehearsal" if self.rehearsal else self.kind(task),
+            session=self.session,
+            task=task.name,
+            run=trials[0].run,
+            attempt=progress.attempt(step),
+            part=earlier.parts[-1].id.part + 1 if earlier else 1,
+            slot=design.slot,
+            theme=self.theme,
+            language=self.language,
+        )
+        return Part(label.part_id(self.person.id), label, self.on_this_rig(setup))
