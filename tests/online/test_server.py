@@ -236,7 +236,11 @@ def test_groups_and_sessions_come_from_the_link(study):
         two.query += "&session=post"
         assert "later day" in one.visit() and "You have won" in two.visit() and two.heard[-1]["link"][1] == LINK + "3"
         assert [(each.status["group"], each.status["slot"]) for each in (one, two)] == [("A", "1"), ("B", "1")]
-    assert "--session" in refusal("bonuses")
+    Path("day1.txt").write_text(predtask("bonuses", "--session", "pre").stdout.replace(",", ";").replace(".", ","))
+    predtask("bonuses", "--session", "pre", "--paid", "day1.txt")
+    assert "--session" in refusal("bonuses", "--paid", "day1.txt")
+    Path("other.txt").write_text("p2,99.00")
+    assert "line 1: they are owed" in refusal("bonuses", "--session", "post", "--paid", "other.txt")
     assert predtask("bonuses", "--session", "post").stdout == Path("data/bonuses_ses-post.txt").read_text() != ""
     settings('groups = "dealt"')
     with Server() as server:
@@ -258,7 +262,7 @@ def test_whoever_has_begun_keeps_their_protocol_and_searched_orders(study):
     edit("conditions/protocol.toml", "seed = 2016", "seed = 1")
     with Server("--language", "de") as server:
         person.server = server
-        assert "You have won" in person.visit()
+        assert "You have won" in person.visit() and "Round 1 of 1" in json.dumps(person.heard)
         assert "Sie haben" in (other := Client(server, "p2")).visit()
     assert [row["reward"] for row in rows("table") if row["participant"] == person.id] == searched
     assert not re.search("scan|kopf|messung|versuchsleitung", json.dumps(other.heard), re.IGNORECASE)
@@ -273,11 +277,26 @@ def test_poor_data_is_flagged_and_someone_who_has_left_uses_up_no_run(study):
             person.visit()
     assert careless.status["flags"] == "prediction-1: answers at the start; failed comprehension: 4 wrong"
     assert sum("What is your goal" in careless.text(each["scene"]) for each in careless.heard if "scene" in each) == 2
+    assert "several answers in a row" in json.dumps(away.heard)
     assert slow.status["flags"] == "prediction-1: slow frames"
     assert [row["part"] for row in rows("table") if row["participant"] == away.id] == list("11111222")
     predtask("fit", "--model", "rw", "--no-pooling", "--out", "fits")
     report = Path("fits/report.html").read_text(encoding="utf-8")
     assert "slow frames" in report and "failed comprehension" in report
+
+
+def test_a_reload_among_the_questions_is_no_second_try(study):
+    shorten(["instructions", "comprehension", "debriefing"])
+    settings("comprehension_tries = 1")
+    with Server() as server:
+        person = Client(server, "p1")
+        person.choose = lambda *_: 0
+        for cut_at in ("Not quite", "What is your goal", "That is right", "How awake"):
+            assert person.visit(lambda _, text=cut_at: text in person.text(person.heard[-1]["scene"])) is None
+        assert "That was all" in person.visit()
+    answers = rows("table", "--answers")
+    assert len({row["id"] for row in answers}) == len(answers) == 9 and {row["sitting"] for row in answers} == {"1"}
+    assert person.status["flags"] == "failed comprehension: 4 wrong"
 
 
 def test_a_report_that_breaks_the_rules_ends_the_line_and_is_not_stored(study):
@@ -313,7 +332,7 @@ def test_only_the_pages_files_are_served_and_limits_refuse_quickly(study):
         assert "default-src 'self'" in web.get("/").headers["content-security-policy"]
         for path in ("conditions/pots.csv", "pots.csv", "data", "%2e%2e/server.py", "..%2fserver.py", "messages.d.ts"):
             assert web.get(path).status_code == 404
-        assert web.post("/", content=b"x").status_code == 405
+        assert web.post("/", content=b"x").status_code == web.get("/?" + "x" * 17_000).status_code == 413
         with socket.create_connection(("127.0.0.1", int(server.port))) as raw:
             raw.sendall(b"GET /" + b"x" * 20_000)
             assert raw.recv(100).startswith(b"HTTP/1.1 400")
@@ -348,13 +367,21 @@ def test_serve_refuses_what_it_cannot_run_and_ends_on_ctrl_c(study):
     with Server("--trials", 1, "--speed", 50) as server:
         assert "Another `predtask serve`" in refusal("serve", "--port", 0, "--trials", 1)
         assert "--port" in refusal("serve", "--port", server.port)
-        Client(server).visit()
+        Client(server, "p1").visit()
+        predtask("bonuses", "--data", "rehearsal", "--paid", "rehearsal/bonuses.txt")
         with Client(server).opened():
             server.running.process.send_signal(signal.SIGINT)
             server.running.finish()
     assert {row["kind"] for row in rows("table", "rehearsal")} == {"rehearsal"} and not Path("data").exists()
-    settings('completion_link = "javascript:alert(1)"')
-    assert "is no link" in refusal("serve")
+    for line, cause in [
+        ('completion_link = "javascript:alert(1)"', "is no link"),
+        ('completion_link = "https://example.org/?cc=YOURCODE"', "still the example"),
+        ("delay = [300, 500]", "not milliseconds"),
+        ("delay = [0,5, 1,0]", "with a point"),
+        ('groups = "Link"', "lists none"),
+    ]:
+        settings(line)
+        assert cause in refusal("serve")
     settings("format = 1")
     shutil.copy(SAMPLE / "stimuli/texts/en.toml", "stimuli/texts")
     assert "predtask init" in refusal("serve")

@@ -173,3 +173,14 @@ def test_the_kind_of_button_follows_from_the_rig(rig, device):
 def test_a_rig_that_cannot_work_is_refused(rig, cause):
     Path("rig.toml").write_text(rig)
     assert cause in refusal("run", "motor", "--participant", 1, "--rig", "rig.toml")
+
+
+def test_a_box_beside_the_scanners_line_is_not_taken_for_the_scanners_own():
+    keys = {"device": "buttons", "source": "keyboard", "down": "b", "up": "y", "confirm": "g"}
+    scanner = {"device": "forp-932", "port": "x"}
+    unlisted, listed = (
+        Rig.model_validate({"scanner": scanner | more, "response": keys}).controls
+        for more in ({}, {"buttons": list("bygr")})
+    )
+    assert not unlisted.handling.machine_buttons and not list(unlisted.fresh_device().acts(Press(1, "4")))
+    assert listed.handling.machine_buttons and next(listed.fresh_device().acts(Press(1, "r"))).number == 4

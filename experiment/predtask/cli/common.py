@@ -117,7 +117,7 @@ design_options = options(
 def paths_or_data(paths: Sequence[Path], study: "Study") -> list[Path]:
     if not paths and not study.data().is_dir():
         hint = (
-            f"For rehearsals, give {study.data(rehearsal=True)}"
+            f"For rehearsals, give the folder {study.data(rehearsal=True)} as the path"
             if study.data(rehearsal=True).is_dir()
             else "Give a path"
         )

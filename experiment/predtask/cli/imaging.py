@@ -187,11 +187,15 @@ def export(
         lacking = "no recorded run" if form == "bids" else "no scanned run, and so no regressor,"
         raise Refusal(" ".join([f"There is {lacking} to export. Give a folder of journals.", *cohort.notes]))
     removed = output.write(cohort.everyone, replace=replace)
-    common.show_table(ACQUISITION_COLUMNS, [each.row() for each in acquisitions])
+    if acquisitions or cohort.kind != "online":
+        common.show_table(ACQUISITION_COLUMNS, [each.row() for each in acquisitions])
     for note in cohort.notes:
         say(note)
     if removed:
         say(f"Removed {count(len(removed), 'file')} of an earlier export that no longer held, such as {removed[0]}.")
+    if not acquisitions:
+        say(f"Exported the runs to each participant's beh/ in {out}. None was scanned.")
+        return
     corrected = (
         "" if reference is None else f", shifted for slices corrected to {reference:g} TR after a volume's start"
     )

@@ -1,6 +1,5 @@
 """Commands for a study in browsers."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +7,7 @@ import click
 
 from predtask.cli.common import data_option, study_option
 from predtask.cli.running import SPEED, appearance_options
-from predtask.errors import Refusal, count, listed, say, warn
+from predtask.errors import Refusal, count, listed, say
 
 if TYPE_CHECKING:
     from predtask.study import Study
@@ -36,7 +35,7 @@ def serve(host: str, port: int, open_browser: bool, **serving: Any) -> None:
 
 
 @click.command()
-@click.option("--session", metavar="LABEL", help="Which session's, where several have some.")
+@click.option("--session", metavar="LABEL", help="Which session's, in a study that has sessions.")
 @click.option("--group", metavar="LABEL", help="Only this group's.")
 @click.option(
     "--paid", type=click.Path(dir_okay=False, path_type=Path), metavar="LIST", help="Record this list's as paid."
@@ -46,8 +45,7 @@ def serve(host: str, port: int, open_browser: bool, **serving: Any) -> None:
 def bonuses(session: str | None, group: str | None, paid: Path | None, study: "Study", data: Path | None) -> None:
     """Print the bonuses that online participants are owed, ready to paste."""
     from predtask.design.protocol import known_label, load_protocol
-    from predtask.files.text import read_text
-    from predtask.register.bonuses import as_list, owed_in, update_bonus_lists
+    from predtask.register.bonuses import as_list, listed_in, owed_in, update_bonus_lists
     from predtask.register.paying import record_paid
     from predtask.register.people import person_in
 
@@ -55,22 +53,17 @@ def bonuses(session: str | None, group: str | None, paid: Path | None, study: "S
     session = session and known_label("session", session, protocol.sessions)
     group = group and known_label("group", group, protocol.groups)
     owed = [each for each in owed_in(data) if session in (None, each.session) and group in (None, each.group)]
-    if len(sessions := sorted({str(each.session) for each in owed})) > 1:
-        raise Refusal(f"The sessions {listed(sessions)} each have a list. Say which with --session.")
+    if not session and any(each.session for each in owed):
+        raise Refusal(f"Each session has its own list. Say which with --session: {listed(protocol.sessions)}.")
     if paid is None:
         click.echo(as_list(owed), nl=False)
         say(f"{count(len(owed), 'participant')} to pay.")
         return
-    lines = [set(re.findall(r"[\w-]+", line.lower())) for line in read_text(paid).splitlines()]
-    named = [each for each in owed if any(each.recruiters_id.lower() in words for words in lines)]
-    if not named:
-        raise Refusal(f"{paid} names nobody who is still owed a bonus. Give the list that you pasted.")
+    named = listed_in(paid, owed)
     for each in named:
-        record_paid(data, person_in(data, each.participant), each.session, undo=False)
+        record_paid(data, person_in(data, each.participant, rehearsal=each.rehearsal), each.session, undo=False)
     update_bonus_lists(data)
     say(f"Recorded {count(len(named), 'participant')} as paid. Still to pay: {len(owed) - len(named)}.")
-    if (others := sum(map(bool, lines)) - len(named)) > 0:
-        warn(f"{paid} also has {count(others, 'line')} with nobody who is owed a bonus.")
 
 
 @click.command()

@@ -185,6 +185,11 @@ class Protocol(ProtocolFile):
         steps, first = expand_steps(self.visit.steps, self.runs), self.day(session) == 0
         return usual_for_session(steps, first=first, last=session == self.sessions[-1]) if self.sessions else steps
 
+    def rounds(self, task: str, session: str | None = None) -> list[int]:
+        """The runs that a visit has, in its order. A task that is no step has all of its own, for `run`."""
+        stepped = [step.run for step in self.steps(session) if step.run and step.kind == task]
+        return stepped or list(range(1, self.runs[task] + 1))
+
     def day(self, session: str | None) -> int:
         """How many sessions come before this one."""
         return self.sessions.index(session) if session in self.sessions else 0

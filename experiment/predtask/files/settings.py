@@ -41,6 +41,11 @@ def read_toml(path: Path, read: Callable[[Path], str] = read_text) -> dict[str, 
     except ValueError as error:
         number = re.search(r"line (\d+)", str(error))
         line = f" in `{lines[int(number[1]) - 1].strip()[:60]}`" if number else ""
+        if "Cannot overwrite" in str(error):
+            raise Refusal(
+                f"{path}: {error}{line}. That key comes twice under one [heading]. Take one out, or add the heading "
+                "that it belongs under."
+            ) from None
         raise Refusal(
             f"{path}: {error}{line}. Write `key = value`, with a point in decimals and straight quotes around text."
         ) from None
@@ -65,6 +70,12 @@ def validate(model: type[S], values: dict[str, Any], where: str) -> S:
         problem = f"unknown key `{key}`. {suggest(str(location[-1]), _keys_at(model, location[:-1]))}"
     elif error["type"] == "missing":
         problem = f"`{key}` is missing. Add it; `predtask init` writes a complete example."
+    elif error["type"] == "too_long" and isinstance(error["input"], list):
+        most = error["ctx"]["max_length"]
+        problem = f"`{key}` has {len(error['input'])} values, and can have {most}. Write decimals with a point."
+    elif error["type"] in ("int_parsing", "float_parsing"):
+        wanted = "a whole number" if "int" in error["type"] else "a number"
+        problem = f"`{key}` is {str(error['input'])[:40]!r}. It must be {wanted}, with no quotes."
     elif error["type"] == "value_error":
         problem = f"{f'in `{key}`, ' if key else ''}{error['ctx']['error']}"
     else:

@@ -174,6 +174,7 @@ class GivenAnswer(Stored):
 @dataclass(frozen=True, kw_only=True)
 class Answers(VisitNote):
     answers: list[GivenAnswer] = field(default_factory=list)
+    continues: bool = False  # the sitting before, which a broken connection cut short
 
 
 @dataclass(frozen=True, kw_only=True)

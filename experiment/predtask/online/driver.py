@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from urllib.parse import parse_qsl
 
 from predtask.design.protocol import Protocol, known_label
-from predtask.errors import Refusal, say
+from predtask.errors import Refusal, say, warn
 from predtask.journal.headers import RECRUITERS_ID, Admission, Attendance
-from predtask.journal.records import Display
+from predtask.journal.records import FROZE, Display
 from predtask.online.line import PLANNING, FellSilent, HungUp, Line, aside
 from predtask.online.messages import Chose, Hello, Page
+from predtask.online.player import HIDDEN, MISSES
 from predtask.online.recording import catch_up, record
 from predtask.online.roster import Member, digest
 from predtask.online.study import OnlineStudy
@@ -25,6 +26,7 @@ from predtask.scenes.shapes import Layer
 from predtask.tasks.pages import message_page, question_page
 from predtask.visit import actions
 from predtask.visit.machine import payment_words
+from predtask.visit.parts import Part
 from predtask.visit.planning import session_for
 from predtask.visit.setup import check_space
 
@@ -89,6 +91,7 @@ class BrowserDriver:
         query = {name.lower(): value.strip() for name, value in parse_qsl(self._hello.query)}
         label, submission = query.get(settings.id_parameter.lower()), query.get("session_id", "")
         if not re.fullmatch(RECRUITERS_ID, label) if label else settings.recruits:
+            warn(f"A link came with no valid {settings.id_parameter}. Write it like {self._study.link_query}")
             raise TurnedAway(words.bad_link)
         try:
             by_link = protocol.groups and settings.groups == "link"
@@ -96,6 +99,9 @@ class BrowserDriver:
             asked = protocol.sessions and query.get("session")
             session = known_label("session", asked, protocol.sessions) if asked else None
         except Refusal:
+            warn(
+                f"A link came without one of the protocol's groups or sessions. Write it like {self._study.link_query}"
+            )
             raise TurnedAway(words.bad_link) from None
         is_secret = label and submission.isalnum() and len(submission) >= LEAST_SUBMISSION_ID and submission != label
         secrets = [self._hello.key, *([submission] if is_secret else [])]
@@ -136,9 +142,7 @@ class BrowserDriver:
 
     def _visit(self, person: Person, member: Member, arrival: Arrival) -> None:
         study = self._study
-        if person.exclusion or not person.is_online:
-            raise TurnedAway(self._shown.words.closed)
-        self._check_room(person)
+        self._check_may_go_on(person)
         if member.readmitted or not member.keys.issuperset(arrival.keys):
             person.add_note(study.data, Admission(keys=arrival.keys))
             self._roster.update(person)
@@ -151,12 +155,13 @@ class BrowserDriver:
             self._roster.place(person, arrival.groups, session)
         setup = self._setup = BrowserSetup(study, person, study.design_for(person, protocol, session), self._shown)
         if is_open:
-            say(f"{person.id} {'is back' if person.journals() else 'begins'}, in slot {person.slot}.")
+            say(f"{person.id} {'is back' if member.slot or person.journals() else 'begins'}, in slot {person.slot}.")
             actions.drive(BrowserVisit(setup).actions(), self._perform)
         self._close(setup)
 
-    def _check_room(self, person: Person) -> None:
-        if len(person.entries) > MOST_RECORDS * max(len(person.sessions), 1):
+    def _check_may_go_on(self, person: Person) -> None:
+        too_many = len(person.entries) > MOST_RECORDS * max(len(person.sessions), 1)
+        if person.exclusion or not person.is_online or too_many:
             raise TurnedAway(self._shown.words.closed)
 
     def _session(self, person: Person, protocol: Protocol, asked: str | None) -> str | None:
@@ -183,7 +188,7 @@ class BrowserDriver:
         if isinstance(action, actions.Announce | actions.AskOperator):
             return True
         setup = self._setup
-        self._check_room(setup.person)
+        self._check_may_go_on(setup.person)
         setup.forget()
         with aside():
             match action:
@@ -195,10 +200,17 @@ class BrowserDriver:
                     page = question_page(setup.appearance.theme, question.question)
                     return 1 + self._choose(page, question.options, question=True)
                 case actions.RecordPart(part):
-                    check_space(setup.data)
-                    view = self._shown.views[part.id.task]
-                    return record(self._line, setup.data, setup.person.new_header(), part, view, self._display)
+                    return self._record(setup, part)
         return None
+
+    def _record(self, setup: BrowserSetup, part: Part) -> actions.PartEnded:
+        check_space(setup.data)
+        words, view = self._shown.words, self._shown.views[part.id.task]
+        if pause := record(self._line, setup.data, setup.person.new_header(), part, view, self._display):
+            say(f"{setup.person.id}'s {part.id.title} is paused: {pause}.")
+            why = {HIDDEN: words.paused_hidden, FROZE: words.paused_slow, MISSES: words.paused_misses}[pause]
+            self._choose(self._message(why), [setup.appearance.texts.words.next])
+        return actions.PartEnded(completes_run=not pause)
 
     def _message(self, text: str) -> Layer:
         return message_page(self._shown.appearance.theme, text)

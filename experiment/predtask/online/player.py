@@ -12,6 +12,7 @@ from predtask.tasks.base import Task, Trial
 from predtask.tasks.player import restored
 from predtask.tasks.records import Answer, Onset, Record, Response
 
+HIDDEN, MISSES = "the tab was hidden", "too many misses"  # a part's endings, with FROZE
 ROUNDING = 0.002  # seconds; browsers blur their clocks
 
 
@@ -61,7 +62,7 @@ class PagePlayer:
         if isinstance(report, Paused):
             if report.hidden:
                 self._add(Focus(time=max(report.time, self.time), works=False))
-            self.ending = "the tab was hidden" if report.hidden else FROZE
+            self.ending = HIDDEN if report.hidden else FROZE
         elif report.time < self.time - 1:  # a click can be stamped a frame before the last report
             raise HungUp
         elif isinstance(report, Shown):
@@ -97,7 +98,7 @@ class PagePlayer:
         self._add(Onset(time=time, trial=self.number, phase=phase, planned=planned))
         self._onsets[phase] = time
         if phase == END:
-            self.ending = "finished" if self.number == len(self._setup.trials) else "too many misses"
+            self.ending = "finished" if self.number == len(self._setup.trials) else MISSES
             return
         self._planned = time + durations(trial)[phase] / self._setup.speed
         if phase == "outcome":

@@ -20,7 +20,6 @@ from predtask.online.screens import Staging
 from predtask.register.person import Person
 from predtask.tasks.base import View
 from predtask.tasks.records import FinishedTrial, Record, Response
-from predtask.visit.actions import PartEnded
 from predtask.visit.parts import Part
 
 MISSES_BEFORE_A_PAUSE = 5  # or someone who has walked away would use up the run
@@ -50,8 +49,8 @@ class JournalFiles:
             file.close()
 
 
-def record(line: Line, data: Path, header: Header, part: Part, view: View, display: Display) -> PartEnded:
-    """If the line breaks, the journal stays open for `catch_up`."""
+def record(line: Line, data: Path, header: Header, part: Part, view: View, display: Display) -> str | None:
+    """Gives why the run paused, if it did. If the line breaks, the journal stays open for `catch_up`."""
     software = {"predtask": __version__, "python": platform.python_version()}
     setup = replace(part.setup, display=display, software=software)
     staging = Staging(part.task, view, setup.speed, line.drawn)
@@ -74,7 +73,7 @@ def record(line: Line, data: Path, header: Header, part: Part, view: View, displ
                 misses = 0 if report.by else misses + 1
                 send(staging.closing(player.trial) if report.by else [], player.number + 1)
         files.add(End(time=player.time, reason=player.ending))
-    return PartEnded(completes_run=player.has_finished_every_trial)
+    return None if player.has_finished_every_trial else player.ending
 
 
 def catch_up(person: Person, hello: Hello) -> None:

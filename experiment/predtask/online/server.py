@@ -27,6 +27,7 @@ from predtask.online.limits import Allowance
 from predtask.online.line import PLANNING, Line, shapes
 from predtask.online.messages import MOST_BYTES
 from predtask.online.study import OnlineStudy
+from predtask.register.locks import SERVER_LOCK
 from predtask.scenes.paint import shipped_font
 from predtask.scenes.parts import rehearsal_badge
 from predtask.scenes.scripts import is_right_to_left
@@ -92,7 +93,10 @@ class Server:
         self._newcomers = Allowance(settings.per_address, settings.per_address / 3600)
         self._pace = max(1, study.speed / min(study.protocol.trial.response, study.protocol.bandit.response))
         self._open: Counter[str] = Counter()
-        routes = [WebSocketRoute("/line", self._line), Route("/", self._file), Route("/{name}", self._file)]
+        routes = [
+            WebSocketRoute("/line", self._line),
+            Route("/{name:path}", self._file, methods=["GET", "POST", "PUT"]),
+        ]
         self.app = Starlette(routes=routes, lifespan=self._lifespan)
 
     @contextlib.asynccontextmanager
@@ -115,10 +119,14 @@ class Server:
             warn(str(error))
 
     async def _file(self, request: Request) -> Response:
-        name = request.path_params.get("name", "index.html")
+        name = request.path_params["name"] or "index.html"
         if not self._requests.take(_address(request)):
             return PlainTextResponse("Too many requests. Try again in a minute.", 429, {"Retry-After": "60"})
-        if name not in self._files:
+        head = len(str(request.url)) + sum(len(name) + len(value) for name, value in request.headers.raw)
+        has_body = request.headers.get("content-length", "0") != "0" or "transfer-encoding" in request.headers
+        if has_body or head > MOST_HEADER_BYTES:
+            return PlainTextResponse("This request is too large.", 413, {"Connection": "close"})
+        if name not in self._files or request.method not in ("GET", "HEAD"):
             return PlainTextResponse("Not Found", 404)
         kept = {"Cache-Control": "max-age=86400"} if name.endswith(".ttf") else {}
         return Response(self._files[name], headers=HEADERS | kept, media_type=TYPES.get(Path(name).suffix, "font/ttf"))
@@ -202,7 +210,7 @@ def serve(study: OnlineStudy, host: str, port: int, *, open_browser: bool) -> No
     with _listen(host, port) as listener, contextlib.ExitStack() as held:
         create_data_folder(study.data)
         try:
-            held.enter_context(FileLock(study.data / ".serve.lock", blocking=False))
+            held.enter_context(FileLock(study.data / SERVER_LOCK, blocking=False))
         except Timeout:
             raise Refusal(f"Another `predtask serve` records in {study.data}. End it first.") from None
         _allow_many_files()
@@ -225,6 +233,9 @@ def serve(study: OnlineStudy, host: str, port: int, *, open_browser: bool) -> No
         )
         url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
         say(f"Serving on {url}")
+        if study.settings.recruits or study.settings.groups == "link":
+            url += study.link_query
+            say(f"To try it, open {url}")
         if study.rehearsal:
             say(f"This is a REHEARSAL, recorded in {study.data}.")
         if not _is_local(listener.getsockname()[0]):

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from predtask.design.base import Design
 from predtask.design.prediction import random_jitters
@@ -14,24 +14,49 @@ from predtask.design.protocol import Protocol, Span
 from predtask.errors import Refusal, suggest
 from predtask.files.settings import Settings, load
 
+LONGEST_WAIT = 60
+
 
 def _link(text: str) -> str:
     if not re.fullmatch(r"https?://[^\s/]+\S*", text.strip()):
         raise ValueError(f"{text[:40]!r} is no link. Paste the whole of it, from https:// on.")
+    if "YOURCODE" in text:
+        raise ValueError("this is still the example. Paste your study's own completion link.")
     return text.strip()
 
 
+def _parameter(text: str) -> str:
+    if not re.fullmatch(r"\w{1,40}", text):
+        raise ValueError(
+            f'{text[:40]!r} is no name of a link\'s parameter. Give the name alone, such as "PROLIFIC_PID".'
+        )
+    return text
+
+
+def _assignment(stated: object) -> str:
+    if str(stated).lower() not in ("link", "dealt"):
+        raise ValueError('it must be "link" or "dealt". The groups themselves are listed in protocol.toml.')
+    return str(stated).lower()
+
+
+def _short(span: tuple[float, float]) -> tuple[float, float]:
+    if span[1] > LONGEST_WAIT:
+        raise ValueError(f"a wait can be at most {LONGEST_WAIT} s. Give seconds, not milliseconds.")
+    return span
+
+
 Link = Annotated[str, Field(max_length=2000), AfterValidator(_link)]
+Wait = Annotated[Span, AfterValidator(_short)]
 
 
 class OnlineSettings(Settings):
     format: Literal[1] = 1
     completion_link: Link | None = None
     completion_links: dict[str, Link] = {}  # noqa: RUF012  # by session, by group, or as `group-session`
-    id_parameter: str = Field(default="PROLIFIC_PID", pattern=r"^\w{1,40}$")
-    groups: Literal["link", "dealt", "unstated"] = "unstated"
-    fixation: Span = (0.5, 1.0)
-    delay: Span = (0.5, 1.0)
+    id_parameter: Annotated[str, AfterValidator(_parameter)] = "PROLIFIC_PID"
+    groups: Annotated[str | None, BeforeValidator(_assignment)] = None
+    fixation: Wait = (0.5, 1.0)
+    delay: Wait = (0.5, 1.0)
     comprehension_tries: int = Field(default=2, ge=1, le=10)
     dropout_minutes: float = Field(default=30, gt=0, le=100_000)
     participants: int = Field(default=1000, ge=1, le=10_000)
@@ -51,7 +76,9 @@ class OnlineSettings(Settings):
 def load_settings(conditions: Path, protocol: Protocol) -> OnlineSettings:
     path = conditions / "online.toml"
     settings = load(OnlineSettings, path) if path.exists() else OnlineSettings()
-    if protocol.groups and settings.groups == "unstated":
+    if settings.groups and not protocol.groups:
+        raise Refusal(f"{path} says how people get their group, but protocol.toml lists none. Correct either.")
+    if protocol.groups and not settings.groups:
         raise Refusal(
             f'The protocol has groups. Say in {path} how people get theirs: `groups = "link"` where each group has a '
             'link of its own, as for patients and controls, or `groups = "dealt"` to deal them out evenly.'

@@ -85,6 +85,13 @@ class OnlineStudy:
             if shipped.texts.pages["consent"] == texts.pages["consent"]:
                 warn("The consent pages are still predtask's example. Put your approved text in [[pages.consent]].")
 
+    @property
+    def link_query(self) -> str:
+        """What a link must end in, by example."""
+        group = f"&group={self.protocol.groups[0]}" if self.settings.groups == "link" else ""
+        session = f"&session={self.protocol.sessions[0]}" if self.protocol.sessions else ""
+        return f"?{self.settings.id_parameter}=test1{group}{session}"
+
     def _fresh_design(self, slot: int, session: str | None) -> Design:
         return with_desk_waits(self._optimized.design(self._stated, slot, session), self.protocol)
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from predtask.design.base import Design, PlannedTrial
 from predtask.design.steps import Step
-from predtask.journal.headers import GivenAnswer
+from predtask.journal.headers import Answers, GivenAnswer
 from predtask.journal.identity import Kind
 from predtask.journal.records import Setup
 from predtask.online.study import CONTROLS, OnlineStudy, Presentation
@@ -59,6 +59,11 @@ class BrowserVisit(Visit):
 
     def _check_coming_runs(self, marked: object) -> None:
         """The server did when it started."""
+
+    def _answered_so_far(self, kind: type[Answers]) -> list[GivenAnswer]:
+        """A reload must not be a second try. Each finished sitting has left a mark."""
+        sittings = [each for each in self._setup.person.sittings(kind) if each.session == self._setup.session]
+        return sittings[-1].answers if len(sittings) > len(self._progress.marks(Step(kind.note))) else []
 
     def _understood(self, step: Step, answers: list[GivenAnswer]) -> Actions[tuple[bool, str]]:
         sittings = 1 + len(self._progress.marks(step))

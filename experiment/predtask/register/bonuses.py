@@ -2,11 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
+from predtask.errors import Refusal, count, warn
+from predtask.files.text import read_text
 from predtask.journal.disk import write_over
 from predtask.register.people import people_so_far
 from predtask.register.person import Person
@@ -17,6 +19,7 @@ class Bonus(NamedTuple):
     recruiters_id: str
     amount: str
     participant: str
+    rehearsal: bool
     session: str | None
     group: str | None
 
@@ -27,7 +30,7 @@ def bonuses_owed(person: Person) -> Iterator[Bonus]:
         progress = Progress(person, each.session)
         for draw in progress.payments_shown()[-1:]:
             if person.recruiters_id and Decimal(draw.total) and not progress.paid:
-                yield Bonus(person.recruiters_id, draw.total, person.id, each.session, person.group)
+                yield Bonus(person.recruiters_id, draw.total, person.id, person.rehearsal, each.session, person.group)
 
 
 def owed_in(data: Path) -> list[Bonus]:
@@ -36,6 +39,29 @@ def owed_in(data: Path) -> list[Bonus]:
 
 def as_list(bonuses: Iterable[Bonus]) -> str:
     return "".join(sorted(f"{bonus.recruiters_id},{bonus.amount}\n" for bonus in bonuses))
+
+
+def listed_in(path: Path, owed: Sequence[Bonus]) -> list[Bonus]:
+    """Those that a list names, however a spreadsheet has saved it. An old list's amounts give it away."""
+    by_id, named, others = {bonus.recruiters_id.lower(): bonus for bonus in owed}, {}, 0
+    for number, line in enumerate(read_text(path).lower().splitlines(), start=1):
+        words = re.findall(r"[\w-]+", line)
+        label = next((word for word in words if word in by_id), None)
+        if label is None:
+            others += bool(words)
+            continue
+        bonus, amounts = by_id[label], re.findall(r"[0-9]+(?:[.,][0-9]+)?", line.replace(label, " ", 1))
+        if Decimal(bonus.amount) not in (Decimal(amount.replace(",", ".")) for amount in amounts):
+            raise Refusal(
+                f"{path}, line {number}: they are owed {bonus.amount}, which this line doesn't say. Check the list "
+                f"and --session. If you paid another amount, use `predtask status --paid {bonus.participant}`."
+            )
+        named[label] = bonus
+    if not named:
+        raise Refusal(f"{path} names nobody who is still owed a bonus. Give the list that you pasted.")
+    if others:
+        warn(f"{path} also has {count(others, 'line')} with nobody who is owed a bonus.")
+    return list(named.values())
 
 
 def write_bonus_lists(data: Path, bonuses: Iterable[Bonus]) -> None:

@@ -27,6 +27,7 @@ def known_person(data: Path, label: str, *, withdrawn_too: bool = False) -> Pers
         if label.lower() in map(str.lower, person.rival_ids):
             return person
     renamed = [person.id for person in everyone if label.lower() in map(str.lower, person.former_ids)]
+    renamed += [person.id for person in everyone if label.lower() == (person.recruiters_id or "").lower()]
     remedy = f"They are now {renamed[0]}." if renamed else "`predtask status` lists who is there."
     raise Refusal(f"{data} holds no participant {label}. {remedy}")
 

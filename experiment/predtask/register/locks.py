@@ -9,6 +9,8 @@ from filelock import FileLock, Timeout
 from predtask.errors import Refusal
 from predtask.study import create_data_folder
 
+SERVER_LOCK = ".serve.lock"
+
 
 def lock_path(data: Path, label: str) -> Path:
     return data / f".sub-{label.lower()}.lock"
@@ -22,7 +24,10 @@ def locked(data: Path, label: str) -> Iterator[None]:
     try:
         lock.acquire()
     except Timeout:
-        raise Refusal(f"Another predtask is recording participant {label}. Let it finish, or end it first.") from None
+        online = " If they are online, wait until they close their page." * (data / SERVER_LOCK).exists()
+        raise Refusal(
+            f"Another predtask is recording participant {label}. Let it finish, or end it first.{online}"
+        ) from None
     try:
         yield
     finally:

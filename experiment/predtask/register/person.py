@@ -18,6 +18,7 @@ from predtask.study import create_data_folder
 from predtask.tasks import TASKS
 
 N = TypeVar("N", bound=Note)
+A = TypeVar("A", bound=headers.Answers)
 E = TypeVar("E", bound=Entry[Any])
 V = TypeVar("V")
 DETAILS = tuple(each.name for each in fields(PersonalDetails))
@@ -66,6 +67,13 @@ class Person:
 
     def notes(self, kind: type[N]) -> list[N]:
         return [entry.about for entry in self._noted(kind)]
+
+    def sittings(self, kind: type[A]) -> list[A]:
+        joined: list[A] = []
+        for note in self.notes(kind):
+            earlier = joined.pop().answers if note.continues and joined else []
+            joined.append(replace(note, answers=earlier + note.answers))
+        return joined
 
     def stated(self, kind: type[N], value_of: Callable[[N], V | None]) -> list[V]:
         """What the newest notes that state this say. Two values mean that two computers disagree."""

@@ -71,7 +71,7 @@ def _run_flags(person: Person, run: Run) -> list[str]:
 
 
 def comprehension_flags(person: Person, session: str | None) -> Iterator[str]:
-    sittings = [note for note in person.notes(Comprehension) if note.session == session]
+    sittings = [note for note in person.sittings(Comprehension) if note.session == session]
     wrong = [sum(answer.right is False for answer in sitting.answers) for sitting in sittings]
     if wrong and wrong[-1]:
         yield f"{'failed ' * person.is_online}comprehension: {wrong[-1]} wrong"

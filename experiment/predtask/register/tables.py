@@ -52,7 +52,7 @@ def pulse_rows(person: Person, runs: Iterable[Run]) -> Iterator[Row]:
 
 
 def answer_rows(person: Person) -> Iterator[Row]:
-    for notes in (person.notes(Comprehension), person.notes(Debriefing)):
+    for notes in (person.sittings(Comprehension), person.sittings(Debriefing)):
         for sitting, note in enumerate(notes, start=1):
             shared = {"participant": person.id, "step": note.note, "sitting": sitting, "rehearsal": person.rehearsal}
             shared |= {"session": note.session, "group": person.group}

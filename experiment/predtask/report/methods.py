@@ -167,7 +167,7 @@ def _task(protocol: Protocol, task: str, scanned: bool, waits: Mapping[str, Sequ
     )
     sentences = [
         f"The task, after Diederen et al. (2016), "
-        f"had {count(len(protocol.pairs[task][0]), 'run')} of {trials} trials{scanning}.",
+        f"had {count(len(protocol.rounds(task)), 'run')} of {trials} trials{scanning}.",
         f"Each run alternated between two reward distributions in blocks of "
         f"{span(b for pot in pots for b in pot.blocks)} trials.",
         f"The distributions had SD {series(sorted({pot.sd for pot in pots}))} and expected value "

@@ -1,6 +1,7 @@
 """A rig file: one site's screen, scanner link, response device and event markers."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -142,6 +143,8 @@ class Rig(Settings):
         # A byte stands for itself, and any other character for the key that types it.
         as_bytes = self.answers_by_serial or (link.source == "serial" and response.device in ("trackball", "joystick"))
         down, up, confirm, *machines = (key if as_bytes else key_named(key) for key in (*keys, *link.buttons))
+        if response.device == "buttons" and {down, up, confirm}.isdisjoint(machines):
+            machines = []  # they are another box's, so this one must step to a machine
         presses_only = response.device == "buttons" and self.answers_by_serial and link.coding != "bits"
         device = "serial_buttons" if presses_only else response.device
         return Controls(device, down, up, confirm, tuple(machines), response.source)
@@ -150,14 +153,19 @@ class Rig(Settings):
     def _parts_agree(self) -> Self:
         link, controls = self.scanner, self.controls
         keys = [controls.down, controls.up, controls.confirm] * controls.has_buttons
-        if self.markers.device not in ("none", "lsl") and self.markers.port == link.port:
+        if self.markers.device not in ("none", "lsl") and _same_port(self.markers.port, link.port):
             raise ValueError("`markers.port` is the scanner's port. A marker box needs one of its own.")
         if self.answers_by_serial and (not link.port or link.coding == "any"):
             raise ValueError(
                 'no buttons can come on this serial line. Set source = "keyboard" in [response], or correct [scanner].'
             )
-        if len(set(keys) - {""}) < len(keys):
-            raise ValueError("`down`, `up` and `confirm` in [response] must be three different buttons. Correct them.")
+        if "" in keys:
+            raise ValueError(f"`scanner.buttons` lists {len(link.buttons)}, and the marker needs three. List them all.")
+        if len(set(keys)) < len(keys):
+            raise ValueError(
+                f"`down`, `up` and `confirm` are {', '.join(keys)}, by [response] or else by `scanner.buttons`. They "
+                "must be three different buttons. State all three."
+            )
         for key in keys:
             if link.source != "none" and key == (key_named(link.pulse) if link.source == "keyboard" else link.pulse):
                 raise ValueError(f"{key!r} is both the scanner's pulse and a button in [response]. Change one of them.")
@@ -173,6 +181,11 @@ class Rig(Settings):
                     f'{key!r} in [response] is no key that a participant can use. Name one such as "1" or "up".'
                 )
         return self
+
+
+def _same_port(one: str | None, other: str | None) -> bool:
+    """Linux has links to each port, such as those in /dev/serial/by-id."""
+    return bool(one and other and os.path.realpath(one) == os.path.realpath(other))
 
 
 def load_rig(study: Study, name: str) -> Rig:

@@ -44,6 +44,7 @@ class Words(Settings):
     new_pots: Prose | None = None
     variability: tuple[Prose, Prose, Prose] | None = None  # low, middling and high
     choose: Prose = "\N{DOWNWARDS ARROW}"
+    turn: Prose | None = None  # the device's
     rehearsal: Prose = "REHEARSAL"
 
 
@@ -59,6 +60,9 @@ class OnlineWords(Settings):
     last_step: Prose
     complete: Prose
     finished: Prose
+    paused_hidden: Prose
+    paused_slow: Prose
+    paused_misses: Prose
     away: Prose
     reconnecting: Prose
     trouble: Prose
@@ -87,6 +91,7 @@ class DeviceWords(Settings):
     begin: Prose
     choose: Prose
     machine: Prose
+    turn: Prose | None = None  # how to turn a page, where that isn't by a click
     machine_by_steps: Prose | None = None  # for a box with no button for each machine
 
 
@@ -182,6 +187,7 @@ def load_texts(path: Path, protocol: Protocol, colors: Mapping[str, str], handli
         stated["words"]["payment"] = texts.words.payment_without_bonus
     values = _protocol_values(protocol, texts, locale) | _device_values(texts, handling, path)
     values |= {name: each.online if online else each.lab for name, each in texts.wording.items()}
+    stated["words"]["turn"] = values.pop("device_turn", None)
     hues = {f"{kind}_color": texts.colors.get(color_name(color), color_name(color)) for kind, color in colors.items()}
     if len(set(hues.values())) == 1 and "{control_color}" in str(stated):
         raise Refusal(
@@ -197,7 +203,7 @@ def load_texts(path: Path, protocol: Protocol, colors: Mapping[str, str], handli
 def untrue(texts: Texts, protocol: Protocol) -> str | None:
     """The texts of version 0.1.0 don't follow the protocol by themselves."""
     pages = [page for own in texts.pages.values() for page in own]
-    if protocol.runs["prediction"] != 3 and any("six pots" in page.text for page in pages):
+    if len(protocol.rounds("prediction")) != 3 and any("six pots" in page.text for page in pages):
         fault = "speak of six pots"
     elif not protocol.prediction.control_share and any(page.picture == "control" for page in pages):
         fault = "promise bonus trials"
@@ -224,7 +230,7 @@ def variabilities(words: Words, count: int) -> list[str]:
 
 def _protocol_values(protocol: Protocol, texts: Texts, locale: str) -> dict[str, str]:
     payment, sds = protocol.payment, len({pot.sd for pot in protocol.pots_of("prediction")})
-    pots = str(2 * protocol.runs["prediction"])
+    pots = str(2 * len(protocol.rounds("prediction")))
     amounts = [band.amount for band in payment.control_bands] + [payment.control_otherwise]
     return {
         "response": decimal(protocol.trial.response, locale),

@@ -109,6 +109,8 @@ def _instruction_page(view: View, page: Page, number: int, total: int) -> Layer:
         Text(page.title, 0, 0.42, 0.052, colors.text, within=(1.2, 0.1), bold=True),
         Text(f"{number} / {total}", 0.61, -0.435, 0.026, colors.scale, "right"),
     ]
+    if turn := view.appearance.texts.words.turn:
+        shapes.append(Text(turn, -0.61, -0.4, 0.026, colors.scale, "left", within=(0.42, 0.12)))
     if page.picture is None:
         return Layer([*shapes, Text(page.text, 0, 0.03, 0.036, colors.text, within=(1.1, 0.62))])
     pictures = view.pictures()

@@ -140,9 +140,9 @@ class Visit:
             self._setup.note(StepMark(step=step.name, state="done"))
 
     def _questions(self, kind: type[headers.Answers], questions: Sequence[Question]) -> Actions[list[GivenAnswer]]:
-        words, answers = self._texts.words, []
+        words, answers, earlier = self._texts.words, [], self._answered_so_far(kind)
         try:
-            for question in questions:
+            for question in questions[len(earlier) :]:
                 choice: int = yield AskParticipant(question)
                 right = None if question.correct is None else choice == question.correct
                 answer = question.options[choice - 1]
@@ -155,8 +155,12 @@ class Visit:
                     yield Tell(words.right if right else correction, words.next)
         finally:
             if answers:
-                self._setup.note(kind(answers=answers))
-        return answers
+                self._setup.note(kind(answers=answers, continues=bool(earlier)))
+        return earlier + answers
+
+    def _answered_so_far(self, kind: type[headers.Answers]) -> list[GivenAnswer]:
+        """After an interruption in the lab, the questions start afresh."""
+        return []
 
     def _comprehension(self, step: Step) -> Actions[None]:
         answers = yield from self._questions(headers.Comprehension, self._texts.comprehension)
@@ -230,7 +234,12 @@ def announced(setup: PartPlanner, part: Part, text: str) -> str:
     """With which round comes next. Texts of version 0.1.0 have no words for that."""
     words, task = setup.appearance.texts.words, part.id.task
     title = {"prediction": words.round, "practice": words.practice_round, "bandit": words.bandit_round}.get(task)
-    title = title and fill(title, round=part.id.run, rounds=setup.design.protocol.runs[task])
+    protocol = setup.design.protocol
+    rounds = protocol.rounds(task, setup.session)
+    place = (
+        (rounds.index(part.id.run) + 1, len(rounds)) if part.id.run in rounds else (part.id.run, protocol.runs[task])
+    )
+    title = title and fill(title, round=place[0], rounds=place[1])
     pots = words.new_pots if title and task != "bandit" and part.id.part == 1 else None
     return "\n\n".join(filter(None, [title, pots, text]))
 

@@ -62,7 +62,10 @@ class Terminal:
 
 
 def confirm_same_person() -> None:
-    if answer("Is this the same person? [y/n]") not in ("y", "yes"):
+    reply = answer("Is this the same person? [y/n]")
+    while not reply:  # Enter is yes elsewhere, but this must not be answered by habit
+        reply = answer("Type y or n.")
+    if reply not in ("y", "yes"):
         raise Refusal(
             "Nothing was started. Give a new person an ID of their own; `predtask status` lists those in use."
         )

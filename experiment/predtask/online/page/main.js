@@ -53,7 +53,8 @@ function report(part, made) {
 function connect() {
   hangUp();
   const opened = new WebSocket(new URL("line", location.href).href.replace(/^http/, "ws"));
-  opened.onopen = () => send({ type: "hello", query: location.search.slice(1), page: thisPage, ...memory.recall() });
+  opened.onopen = () =>
+    send({ type: "hello", query: location.search.slice(1, 2000), page: thisPage, ...memory.recall() });
   opened.onmessage = (event) => receive(JSON.parse(event.data));
   opened.onclose = hangUp;
   line = opened;
@@ -95,7 +96,6 @@ function receive(said) {
 
 /** A captured pointer can't reach the screen's edge, or click on anything else. @param {boolean} held */
 function holdPointer(held) {
-  root.classList.toggle("running", held);
   if (held) root.requestPointerLock?.()?.catch(() => {});
   else document.exitPointerLock?.();
 }
