@@ -1,6 +1,6 @@
-"""A crowd and one Chromium on `predtask serve`, at true speed, all arriving within ten seconds (Linux).
+"""`predtask serve` at true speed: a crowd that arrives within ten seconds, and then one person in Chromium (Linux).
 
-    python benchmarks/online.py [PEOPLE]      # 300 people, 7 minutes
+    python benchmarks/online.py [PEOPLE]      # 300 people, 13 minutes
 
 The visit has 10 motor trials and one whole run of 42, with all its pages and questions.
 """
@@ -9,27 +9,27 @@ import asyncio
 import csv
 import io
 import json
-import multiprocessing
 import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from websockets.asyncio.client import connect
 
 from browser import Visitor, chromium
+from machine import cores_awake
 from page_model import Message, PageModel
 from predtask.study import create_study
 from targets import Targets
 
 PREDTASK = [sys.executable, "-m", "predtask"]
 STEPS = ["motor", "instructions", "comprehension", "prediction-1", "debriefing", "payment"]
-MOTOR, MAIN, ARRIVALS, READING, FRAME = 10, 42, 10, 1, 1000 / 60
+MOTOR, MAIN, DEBRIEFING = 10, 42, 3
+ARRIVALS, READING, FRAME = 10, 1, 1000 / 60  # s, s and ms
 # Apart from what the page reports: when its first layer changed.
 WATCH = """window.changes = []; addEventListener("DOMContentLoaded", () => {
     const scene = document.querySelector("#scene"); let last;
@@ -86,7 +86,11 @@ def in_chromium(url: str) -> np.ndarray:
             for trial in range(trials):
                 visitor.answer(40 + trial % 20, after=0.5 + trial % 7 * 0.35)
         visitor.options()
-        return np.array(page.evaluate("changes"))
+        changes = page.evaluate("changes")
+        for _ in range(DEBRIEFING):
+            visitor.click(visitor.options()[0])
+        visitor.see("You have won")
+        return np.array(changes)
 
 
 def table(study: Path, *arguments: str) -> Iterator[dict[str, str]]:
@@ -114,9 +118,8 @@ def main(study: Path, people: int) -> int:
             while not (found := re.search(r"Serving on (\S+)", log.read_text())):
                 assert server.poll() is None, log.read_text()
                 time.sleep(0.1)
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-                others = pool.submit(crowd, found[1], people)
-                changes, results = in_chromium(found[1]), others.result()
+            # One after the other, since no participant's browser shares its cores with the server's crowd.
+            results, changes = crowd(found[1], people), in_chromium(found[1])
             peak = int(Path(f"/proc/{server.pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
         finally:
             server.kill()
@@ -141,5 +144,5 @@ def main(study: Path, people: int) -> int:
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, cores_awake():
         sys.exit(main(Path(folder), int(sys.argv[1]) if sys.argv[1:] else 300))

@@ -26,6 +26,7 @@ import numpy as np
 from Xlib import XK, X, display
 from Xlib.ext.xtest import fake_input
 
+from machine import cores_awake
 from predtask.design.base import Design
 from predtask.design.prediction import PlannedPrediction, schedule
 from predtask.design.protocol import load_protocol
@@ -204,26 +205,6 @@ def ours(folder: Path, trials: Trials, *, stall: float = 0, keys: bool = False) 
         ),
     }
     return measured(trials, truth, log)
-
-
-@contextlib.contextmanager
-def cores_awake() -> Iterator[None]:
-    """A virtual machine's idle core is handed back to its host, and may then take milliseconds to wake."""
-
-    def ticks() -> np.ndarray:
-        return np.array(Path("/proc/stat").read_text().split()[1:9], dtype=int)
-
-    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in os.sched_getaffinity(0)]
-    before = ticks()
-    try:
-        for spinner in spinners:
-            os.sched_setscheduler(spinner.pid, os.SCHED_IDLE, os.sched_param(0))
-        yield
-    finally:
-        for spinner in spinners:
-            spinner.kill()
-        spent = ticks() - before
-        print(f"A virtual machine's host took {spent[-1] / spent.sum():.2%} of the cores' time.")
 
 
 def main(folder: Path) -> int:
