@@ -9,11 +9,12 @@ from PIL import ImageChops, features
 from helpers import edit, predtask
 from predtask.design.protocol import load_protocol
 from predtask.errors import Refusal
+from predtask.files.settings import load
 from predtask.scenes.appearance import load_appearance
 from predtask.scenes.paint import Painter, _font, check_glyphs
 from predtask.scenes.shapes import Layer, Text, flattened
-from predtask.scenes.texts import money
-from predtask.study import Study
+from predtask.scenes.texts import Texts, money
+from predtask.study import DEFAULTS, Study
 from predtask.tasks import TASKS
 from predtask.tasks.devices import Controls
 from predtask.tasks.inputs import Click, Roll
@@ -64,7 +65,13 @@ def test_two_sds_and_no_bonus_trials(language, said, unsaid):
 
 def test_german_has_all_that_english_has_and_its_own_numbers():
     english, german = (look(language)[0].texts for language in ("en", "de"))
-    assert all(german.words.model_dump().values())
+    assert all(german.words.model_dump(exclude={"turn"}).values())  # a trackball turns a page by a click
+    files = [load(Texts, DEFAULTS / f"stimuli/texts/{language}.toml") for language in ("en", "de")]
+    ours, theirs = (each.model_dump(include={"devices", "wording"}, exclude_none=True) for each in files)
+    for table in ours:
+        assert {name: set(words) for name, words in theirs[table].items()} == {
+            name: set(words) for name, words in ours[table].items()
+        }
     assert [[page.picture for page in own] for own in german.pages.values()] == [
         [page.picture for page in own] for own in english.pages.values()
     ]
