@@ -57,10 +57,11 @@ def probed_shown(recorder: Recorder, now: float) -> None:
 
 
 def stalling(call: Callable[..., Any]) -> Callable[..., Any]:
-    def slow(*arguments: Any) -> Any:
-        if threading.current_thread().name != "MainThread" or frames:
+    def slow(descriptor: int, *arguments: Any) -> Any:
+        # Not on a port, where sleeping would hide what a stalled marker box costs.
+        if not os.isatty(descriptor) and (threading.current_thread().name != "MainThread" or frames):
             time.sleep(stall)
-        return call(*arguments)
+        return call(descriptor, *arguments)
 
     return slow
 

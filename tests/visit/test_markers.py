@@ -1,15 +1,19 @@
 """Event markers from a real window, at the far end of a pseudo-terminal or in a real LSL inlet."""
 
 import json
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from helpers import Running, parse, predtask, read, rows, stored, validate_bids
 from planted import add_images
+from predtask.rig.marker_boxes import SerialBox
+from predtask.rig.settings import Markers
 
 RUN = "run", "prediction", "--participant", 1, "--yes", "--simulate", "rw", "--speed", 5, "--rig", "rig.toml"
 # What opens the line, and one code's bytes, as the makers describe them.
@@ -99,6 +103,17 @@ def test_a_stalled_or_unplugged_box_raises_an_alert_and_the_run_goes_on(screen, 
         markers = stored(run.journal(), "marker")
     assert [each["code"] for each in markers] == documented_codes() and "never went out" in run.said
     assert list(filter(None, marker_box.received)) == [each["code"] for each in markers if each["sent"]]
+
+
+def test_a_stalled_box_is_waited_for_without_spinning(marker_box):
+    """pyserial would try again and again, in a thread that outranks the frame loop."""
+    box = SerialBox(Markers(device="byte", port=str(marker_box.port)))
+    marker_box.stall()
+    with mock.patch("os.write", wraps=os.write) as write:
+        assert box.fire(7, 0) is None
+        box.mend()
+    box.close()
+    assert write.call_count == 0
 
 
 def test_check_sends_test_codes(screen, marker_box):

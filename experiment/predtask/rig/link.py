@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import select
 import threading
 import time
 from collections.abc import Callable
@@ -44,6 +45,14 @@ def open_or_refuse(name: str, baud: int, key: str = "port") -> serial.Serial:
         raise Refusal(f"The port {name} can't be opened: {problem}.") from None
 
 
+def write_or_fail(port: serial.Serial, data: bytes, patience: float) -> None:
+    """Outside Windows, pyserial spins while a port has no room, which would take the processor from the frames."""
+    descriptor = getattr(port, "fd", None)
+    if descriptor is not None and not select.select([], [descriptor], [], patience)[1]:
+        raise serial.SerialTimeoutException
+    port.write(data)
+
+
 class SerialLink:
     """Stamps each byte as `read` returns it, and reopens the port when it comes back after being unplugged."""
 
@@ -82,7 +91,7 @@ class SerialLink:
         # Reading never pauses, so no old byte can lie in the port when a run starts to wait.
         decoder = Decoder(self._settings.coding, self._settings.pulse, self._settings.buttons)
         if self._settings.coding == "cedrus":  # another study's script may have left the box in XID mode
-            self.port.write(TO_ASCII_MODE)
+            write_or_fail(self.port, TO_ASCII_MODE, READ_TIMEOUT)
         while not self._closing.is_set():
             data = self.port.read(1)
             stamp = time.perf_counter()

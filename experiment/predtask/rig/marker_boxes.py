@@ -12,7 +12,7 @@ from typing import NamedTuple, Protocol
 import serial
 
 from predtask.errors import Refusal
-from predtask.rig.link import open_or_refuse, open_port
+from predtask.rig.link import open_or_refuse, open_port, write_or_fail
 from predtask.rig.settings import Markers
 from predtask.rig.system import wake_promptly
 
@@ -53,18 +53,21 @@ class SerialBox:
 
     def _greet(self) -> None:
         self._port.write_timeout = WRITE_TIMEOUT
-        self._port.write(self._dialect.opening(round(1000 * self._settings.width)))
+        self._write(self._dialect.opening(round(1000 * self._settings.width)))
+
+    def _write(self, data: bytes) -> None:
+        write_or_fail(self._port, data, WRITE_TIMEOUT)
 
     def fire(self, code: int, moment: float) -> float | None:
         sent = None
         try:
-            self._port.write(self._dialect.code(code))
+            self._write(self._dialect.code(code))
             sent = time.perf_counter()
             time.sleep(self._settings.width)
             if getattr(self._port, "out_waiting", 0):
                 sent = None
                 raise serial.SerialTimeoutException
-            self._port.write(self._dialect.clearing)
+            self._write(self._dialect.clearing)
         except OSError:
             # What the driver still holds would come out later, at the wrong moment.
             with contextlib.suppress(Exception):  # termios has an exception of its own
