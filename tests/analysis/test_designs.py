@@ -83,7 +83,9 @@ def test_columns_that_are_one_thing_are_not_told_apart():
     assert results.effects.empty
     assert "`drug` can't be compared: it can't be told apart from `site`" in said(results)
     assert "What differs with drug and site? These data can't say." in first_screen(results)
-    assert list(comparing(results)) == ["The data did not allow a test of drug, site and the interaction of drug and site."]
+    assert list(comparing(results)) == [
+        "The data did not allow a test of drug, site and the interaction of drug and site."
+    ]
 
 
 def test_neither_are_their_interactions():

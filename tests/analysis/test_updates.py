@@ -144,7 +144,8 @@ def test_a_variant_s_journals_table_and_export_give_one_fit_and_a_true_report(st
     assert "don't match" not in said and "mean moves within" not in said
     assert not re.search(r"is stated|follow the marker|\bnan\b", report())
     chart = next(Path("fits/figures").glob("participant_*")).read_text(encoding="utf-8")
-    assert ">-100<" in chart and "SD 5, hazard 0.15, drift 2, oddballs" in chart and "(cued 15), EV" in chart
+    assert ">\N{MINUS SIGN}100<" in chart and "Run 5" in chart
+    assert "Noise SD 5, drift SD 2, hazard 0.15, oddballs, no cue" in report() and "cued as 15" in report()
 
 
 def test_moving_means_without_a_cue_lead_the_report(study):
@@ -154,7 +155,7 @@ def test_moving_means_without_a_cue_lead_the_report(study):
     trials.to_csv("trials.csv")
     predtask("fit", "trials.csv", "--out", "fits", "--model", "nassar", "--model", "rw", "--habits", "none")
     words = report()
-    assert "scal" not in words.replace("on a scale", "") and "nassar&#39;s uncertainty" in words
+    assert "scal" not in words.replace("on a scale", "") and "first uncertainty" in words
     assert words.index("How fast do people learn?") < words.index("What differs") < words.index("Which model")
     assert "a share was the participant&#39;s own value" in words and "After McGuire" in words
     assert all(Path(f"fits/figures/{name}.svg").exists() for name in ("learning", "updates", "learning_after"))

@@ -22,10 +22,11 @@ from predtask.core.errors import Refusal
 from predtask.core.files.sheets import parse_number
 
 NEEDED_COLUMNS = [
-    "column", "contrast", "parameter", "effect", "participants", "fewest", "most", "participants_90", "model"
+    "column", "contrast", "parameter", "effect", "participants", "fewest", "most", "participants_90", "model",
+    "counted", "per_group", "level",
 ]  # fmt: skip
 DETECTABLE_COLUMNS = [
-    "column", "contrast", "model", "parameter", "per_group", "in_all", "difference", "sd_between_people"
+    "column", "contrast", "model", "parameter", "per_group", "in_all", "difference", "sd_between_people", "level"
 ]  # fmt: skip
 # The size of the one simulated study. An effect's size needs more people to pin it down than a standard error does.
 FEWEST_POOL, MOST_POOL, MOST_POOL_WITHOUT_EFFECT = 100, 600, 240
@@ -128,9 +129,13 @@ class PlannedComparisons:
         whole = pool_models(selection.family, selection.subjects, [model], starts).leading
         found = groups.compare(whole)
         levels = {family: LEVEL / len(found.families) / size for family, size in found.families.items()}
+
+        def level(effect: Effect) -> float:
+            of_plan = self.asked.plan and self.asked.plan.level_of(effect, self.asked.protocol)
+            return of_plan or levels[effect.measure.is_model_free]
+
         return [
-            PlannedTest(each, levels[each.measure.is_model_free], self.groups * each.estimate.people / self.people)
-            for each in found.effects
+            PlannedTest(each, level(each), self.groups * each.estimate.people / self.people) for each in found.effects
         ]
 
     def needed(self) -> pd.DataFrame:
@@ -145,9 +150,9 @@ class PlannedComparisons:
                 cases = (effect, POWER), (effect + 2 * error, POWER), (effect - 2 * error, POWER), (effect, 0.9)
                 enough = [sizes[test.detectable(sizes, power) <= size] for size, power in cases]
                 in_all = [self.groups * each[0] if len(each) else math.nan for each in enough]
-                rows.append((contrast.column, contrast.name, measure.parameter, found.value, *in_all, measure.model))
-        table = pd.DataFrame(rows, columns=NEEDED_COLUMNS)
-        return table.assign(counted="in all", per_group=table["participants"] / self.groups)
+                row = contrast.column, contrast.name, measure.parameter, found.value, *in_all, measure.model
+                rows.append((*row, "in all", in_all[0] / self.groups, test.level))
+        return pd.DataFrame(rows, columns=NEEDED_COLUMNS)
 
     def detectable(self) -> pd.DataFrame:
         """Return the smallest differences that groups of several sizes detect.
@@ -161,7 +166,8 @@ class PlannedComparisons:
                 names = contrast.column, contrast.name, measure.model, measure.parameter
                 sd = math.nan if measure.is_model_free else self._true_sd(measure.parameter)
                 differences = test.detectable(np.array(GROUP_SIZES, dtype=float))
-                rows += [(*names, n, n * self.groups, x, sd) for n, x in zip(GROUP_SIZES, differences, strict=True)]
+                for n, difference in zip(GROUP_SIZES, differences, strict=True):
+                    rows.append((*names, n, n * self.groups, difference, sd, test.level))
         return pd.DataFrame(rows, columns=DETECTABLE_COLUMNS)
 
     def _true_sd(self, parameter: str) -> float:

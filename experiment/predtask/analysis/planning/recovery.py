@@ -17,6 +17,7 @@ from predtask.analysis.models.families import family_of, named_models, suited_mo
 from predtask.analysis.models.fitter import Fitter
 from predtask.analysis.models.simulation import is_labelled, parameter_ranges
 from predtask.analysis.pooled import Pooled, pool_models
+from predtask.analysis.preregistered.plan import study_plan
 from predtask.analysis.statistics import Array, correlation
 from predtask.analysis.trials.selection import Selection
 from predtask.analysis.wording import span
@@ -172,6 +173,8 @@ class RecoveryRequest:
         The people for whom the study is planned.
     measure : ModelFreeMeasure or None
         The task's main model-free measure, if the design has it.
+    plan : Plan or None
+        The study's planned analysis of this task, whose primary tests have a level of their own.
     """
 
     task: Task
@@ -201,6 +204,7 @@ class RecoveryRequest:
         self.expected = self.everyone[(self.models[0] if is_named else self.family.usual_model(planned)).name]
         self.has_labelled_settings = len(for_all) < len(self.settings)
         self.has_effect = bool(self.covariate) or self.has_labelled_settings
+        self.plan = study_plan(self.study, self.task, self.models)
 
     def _suited(self, planned: Sequence[Subject]) -> tuple[list[Model], list[str]]:
         """Return the models that `fit` would fit to such a study, and notes on the others."""

@@ -96,10 +96,10 @@ def drawn_studies(pool: Scaling, size: int, rng: np.random.Generator) -> tuple[A
     return pool.mean + means[:, 0], np.sqrt(((weights * (away - means)) ** 2).sum(axis=1) * size / (size - 1))
 
 
-def share_of_yes(pool: Scaling, size: int, rng: np.random.Generator) -> float:
+def share_of_yes(pool: Scaling, size: int, rng: np.random.Generator, level: float = LEVEL) -> float:
     """Return how often a study of this size, drawn from the pool, gets a Yes."""
     means, errors = drawn_studies(pool, size, rng)
-    return float(np.mean(p_above(means, errors, size) < LEVEL))
+    return float(np.mean(p_above(means, errors, size) < level))
 
 
 def twin_score(subject: Subject) -> float:
@@ -110,13 +110,15 @@ def twin_score(subject: Subject) -> float:
     return float(found.scaling * weight(np.asarray(found.information)))
 
 
-def twins_share_of_yes(scores: Array, size: int, rng: np.random.Generator, *, toss: bool = False) -> float:
+def twins_share_of_yes(
+    scores: Array, size: int, rng: np.random.Generator, level: float = LEVEL, *, toss: bool = False
+) -> float:
     """Return how often a study of this size, drawn from a pool's scores, gets a Yes from its twins.
 
     With `toss`, each drawn person gets a fresh coin, which is valid only for people who ignore the cue.
     """
     studies = rng.choice(scores, (STUDIES, size)) * (rng.choice([-1, 1], (STUDIES, size)) if toss else 1)
-    return float(np.mean([p_value(batch, FLIP_BITS) < LEVEL for batch in np.split(studies, 20)]))
+    return float(np.mean([p_value(batch, FLIP_BITS) < level for batch in np.split(studies, 20)]))
 
 
 class VerdictPower:
@@ -129,6 +131,8 @@ class VerdictPower:
         own = {f"yes_{name}": each for name, each in asked.chosen.items() if name not in asked.family.models}
         self._kinds = kinds(asked.everyone, pilot_scaling(asked.pilot)) | own
         self._names = Names(asked)
+        # As a primary test, the verdict shares its level with the plan's others.
+        self._level = LEVEL / (asked.plan.size(asked.protocol) if asked.plan and asked.plan.has_verdict else 1)
         self._study, self._pool, self._groups = asked.first, asked.pool, len(asked.protocol.groups) or 1
         # One round of slots, played by people who answer every trial, shows what the design allows.
         plain = Population(
@@ -147,9 +151,11 @@ class VerdictPower:
         population, rng = self._kinds[name], np.random.default_rng(self._study.seed)
         if self._method == TWINS:
             scores = np.array([twin_score(self._study.person(population, n)[0]) for n in range(self._pool)])
-            return [twins_share_of_yes(scores, size, rng, toss=name.startswith("false_")) for size in SIZES], None
+            toss = name.startswith("false_")
+            return [twins_share_of_yes(scores, size, rng, self._level, toss=toss) for size in SIZES], None
         scaling = pool_of(self._study, population, self._pool)
-        return [0.0 if scaling.obstacle else share_of_yes(scaling, size, rng) for size in SIZES], scaling.obstacle
+        shares = [0.0 if scaling.obstacle else share_of_yes(scaling, size, rng, self._level) for size in SIZES]
+        return shares, scaling.obstacle
 
     def _sentence(self, powers: Sequence[float], obstacle: str | None) -> str:
         if obstacle:
@@ -171,6 +177,7 @@ class VerdictPower:
             f"{self._names.people(self._kinds['power'])}. Four kinds of people who don't scale get a false Yes in up "
             f"to {false:.1%} of such studies."
         )
+        text += " This allows for the plan's correction among its primary tests." * (self._level < LEVEL)
         return Highlight(f"{QUESTION} {'More than ' * enough.empty}{people}.", text)
 
     def _figure(self, table: Table, labels: Mapping[str, str], sizes: str) -> Figure:
@@ -181,11 +188,11 @@ class VerdictPower:
         x, share = Axis(sizes, limits=(0,)), "Share of studies with a Yes"
         charts = [
             Chart(x, Axis(share, limits=(0, 1)), [Guide(y=ENOUGH), *marks[False]], "Power"),
-            Chart(x, Axis(share, limits=(0, 2 * LEVEL)), [Guide(y=LEVEL), *marks[True]], "False positives"),
+            Chart(x, Axis(share, limits=(0, 2 * LEVEL)), [Guide(y=self._level), *marks[True]], "False positives"),
         ]
         caption = (
             f"How often the verdict on scaling says Yes. A dot is {STUDIES:,} simulated studies. The dashed lines are "
-            f"{ENOUGH:.0%} power, and the test's level of {LEVEL:.1%}."
+            f"{ENOUGH:.0%} power, and the test's one-sided level of {100 * self._level:.2g}%."
         )
         return draw("power", caption, charts, legend={labels[name]: color for name, color in colors.items()})
 
@@ -213,6 +220,7 @@ class VerdictPower:
         labels = {name: KINDS.get(name, f"Your model {name.removeprefix('yes_')}") for name in self._kinds}
         sizes = f"Participants {counted}"
         saved = frame.assign(counted=counted, in_all=self._groups * frame["participants"], method=self._method)
+        saved["level"] = 2 * self._level  # two-sided, as in the other tables
         table = Table("power", saved, caption, headings={"participants": sizes, **labels})
         finding = Highlight(no_verdict, obstacle) if obstacle else self._finding(frame)
         return [finding, self._sentence(shares[0], obstacle), self._figure(table, labels, sizes), table]
