@@ -10,6 +10,7 @@ from predtask.analysis.jobs import run_jobs
 from predtask.analysis.models.cohort import SimulatedCohort, study_plans, usual_model
 from predtask.analysis.models.families import family_of, named_model
 from predtask.analysis.models.simulation import ranges_by_cell
+from predtask.core.design.analysis_plan import plan_record
 from predtask.core.design.loading import load_protocol
 from predtask.core.design.optimized import load_optimized
 from predtask.core.design.steps import QUESTIONNAIRE
@@ -47,7 +48,7 @@ class Simulation:
         self.protocol, self.optimized = load_protocol(study), load_optimized(study.conditions)
         self.model = model or usual_model(task, self.protocol).name
         self.ranges = ranges_by_cell(family, named_model(family, self.model), settings, self.protocol)
-        self.language = study.site.language
+        self.language, self.analysis_plan = study.site.language, plan_record(study)
         self.questionnaires = {
             name: load_questionnaire(study, name, read_texts(study, self.language).language)
             for name in self.protocol.topics(QUESTIONNAIRE)
@@ -86,7 +87,14 @@ class Simulation:
                     simulated={"model": model, "values": played.values},
                 )
                 header = person.new_header()
-                about = PartLabel(kind="rehearsal", session=design.session, task=task.name, run=run, slot=slot)
+                about = PartLabel(
+                    kind="rehearsal",
+                    session=design.session,
+                    task=task.name,
+                    run=run,
+                    slot=slot,
+                    analysis_plan=self.analysis_plan,
+                )
                 path = save(self.folder, header, about, setup, play(task, setup, goals, rng))
                 person.entries.append(Entry(path, header, about, person.id))
             truth.append({"participant": person.id, "model": model, **played.values, **played.subject.labels})

@@ -155,9 +155,10 @@ def regressors(design: GlmDesign, events: Sequence[Event], tr: float, volumes: i
         found.append(Regressor(kind + suffix, rows, np.ones(len(rows))))
         for name, heights in _modulators(design, kind, [events[index] for index in members]).items():
             values = np.array(heights, dtype=float)
-            known = values[~np.isnan(values)]
+            known = values[is_known := ~np.isnan(values)]
             if len(known) and np.ptp(known) > 1e-9:
-                found.append(Regressor(name + suffix, rows, np.nan_to_num(values - known.mean()), kind + suffix))
+                weights = np.where(is_known, values - known.mean(), 0)
+                found.append(Regressor(name + suffix, rows, weights, kind + suffix))
                 if design.formulas_of(kind):
                     shared.append(found[-1])
     kept = independent(found, events, tr, volumes)

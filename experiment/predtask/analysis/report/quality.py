@@ -145,7 +145,9 @@ def _timing(part: Journal) -> tuple[list[Chart], Row]:
     figures["dropped_frames"] = quality.dropped_frames(part)
     charts = [_deviations("Screen", "Onset error (ms)", errors, 17, COLORS[0])]
     if len(errors):
-        figures |= {"onset_error_p99": np.percentile(np.abs(errors), 99), "onset_error_max": np.abs(errors).max()}
+        sizes = np.sort(np.abs(errors))
+        figures["onset_error_p99"] = np.interp(0.99 * (len(sizes) - 1), np.arange(len(sizes)), sizes)
+        figures["onset_error_max"] = sizes[-1]
     if scan.exists:
         times = np.array([pulse.time for pulse in scan.pulses if pulse.volume], dtype=float)
         intervals = np.diff(times) * 1000

@@ -40,7 +40,9 @@ def intervals(times: Sequence[float], step: int = 1) -> list[float]:
 def nearest(times: Sequence[float], time: float) -> float:
     """Return the one of the sorted `times` that is nearest to `time`."""
     place = bisect_left(times, time)
-    return min(times[max(place - 1, 0) : place + 1], key=lambda each: abs(each - time))
+    if place == len(times) or (place and time - times[place - 1] <= times[place] - time):
+        return times[place - 1]
+    return times[place]
 
 
 def debounced(times: Sequence[float], within: float) -> list[float]:
