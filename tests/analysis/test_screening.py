@@ -1,6 +1,7 @@
 """Who is suggested for leaving out. benchmarks/screening.py measures the rates on many more people."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,8 +15,13 @@ from helpers import predtask, read, record_run
 from idlers import played, selection_of, table_of
 from predtask import api
 from predtask.analysis.screening import Limits, Screening
-from predtask.core.study import PAPER, create_study
+from predtask.analysis.trials.selection import select
+from predtask.core.registry import MAIN
+from predtask.core.study import PAPER, Study, create_study
+from predtask.records.journal.headers import Comprehension, GivenAnswer
+from predtask.records.register.people import find_everyone
 from predtask.tasks.prediction.screening import _mean_distance
+from stepping import ANSWERS, INATTENTIVE, MOOD, set_steps, visit
 
 REAL = os.environ.get("PREDTASK_REAL_DATA")
 
@@ -119,3 +125,24 @@ def test_few_real_people_are_suggested_unless_their_answers_are_shuffled():
     assert Screening(selection_of(people)).table["suggested"].mean() <= 0.05
     shuffled = [own | {"prediction": rng.permutation(own["prediction"])} for own in people]
     assert Screening(selection_of(shuffled)).table["suggested"].mean() >= 0.95
+
+
+def test_failed_checks_add_up_and_only_the_last_try_counts(scanner, monkeypatch):
+    set_steps(["prediction-1", MOOD], study=scanner.study)
+    for label, choices in (("01", ANSWERS), ("02", INATTENTIVE), ("03", INATTENTIVE)):
+        visit(scanner, label, choices)
+    monkeypatch.chdir(scanner.study)
+    wrong = GivenAnswer(id="a", question="?", choice=1, answer="no", right=False)
+    tries = {"01": [[wrong, wrong], [replace(wrong, right=True)]], "02": [[wrong]], "03": []}
+    for person in find_everyone([Path("data")]):
+        for answers in tries[person.id]:
+            person.add_note(Path("data"), Comprehension(answers=answers))
+    predtask("export", "--format", "bids", "--out", "bids")
+    recorded, exported = (Screening(select([Path(source)], MAIN, Study(Path()))) for source in ("data", "bids"))
+    assert recorded.table["failed_checks"].tolist() == [0, 2, 1] and exported.table["failed_checks"].tolist() == [
+        0,
+        1,
+        1,
+    ]
+    assert recorded.table["rules"].str.contains("failed_checks", na=False).tolist() == [False, True, False]
+    assert recorded.words("02").endswith("failed 1 comprehension question and 1 attention item")

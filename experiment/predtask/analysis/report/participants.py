@@ -141,7 +141,8 @@ def section(results: Results) -> Section:
     columns = ["participant", "flag", *results.screened.selection.label_columns]
     blocks: list[Block] = [
         "Each participant unfolds on screen to a picture of their trials. An amber flag marks something unusual, and "
-        "leaves nobody out. Each person's own fits are in fits.tsv, with 95% intervals in intervals.tsv.",
+        "leaves nobody out. Each person's own fits are in fits.tsv, with 95% profile-likelihood intervals "
+        "in intervals.tsv.",
         Table("intervals", results.intervals, shown=False),
         Table("flags", pd.DataFrame(flags, columns=columns), shown=False),
         portrait.table,

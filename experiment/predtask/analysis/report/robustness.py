@@ -12,16 +12,17 @@ import pandas as pd
 from predtask.analysis.comparisons.effects import LEVEL
 from predtask.analysis.fitting import Results
 from predtask.analysis.report.blocks import Block, Table
-from predtask.analysis.report.tables import number
+from predtask.analysis.report.claims import claims
+from predtask.analysis.report.tables import with_interval
 from predtask.analysis.terms import terms_of
 from predtask.core.errors import count
 
 HEADINGS = {
     "finding": "Finding",
-    "with": "With them [95% interval]",
-    "p": "p",
-    "without": "Without them [95% interval]",
-    "p_without": "p",
+    "with": "With them (95% interval)",
+    "p": "Corrected p",
+    "without": "Without them (95% interval)",
+    "p_without": "Corrected p",
     "outcome": "Conclusion",
 }
 CONCLUSIONS = {1: "above 0", -1: "below 0", 0: "no clear effect", None: "can't be tested"}
@@ -40,8 +41,7 @@ class Finding(NamedTuple):
 
     @property
     def stated(self) -> str:
-        interval = "" if math.isnan(self.low) else f" [{number(float(self.low))}, {number(float(self.high))}]"
-        return number(float(self.estimate)) + interval
+        return with_interval(self.estimate, self.low, self.high)
 
 
 class Robustness:
@@ -93,17 +93,18 @@ def _findings(results: Results) -> Iterator[Finding]:
     task = results.selection.task
     if task.has_part("report.robustness"):
         yield from task.part("report.robustness").findings(results)
-    for effect, row in zip(results.differences.effects, results.effects.to_dict("records"), strict=True):
-        measure = effect.measure
-        if effect.planned or measure.is_model_free or measure.parameter not in results.stand_ins:
-            term = terms_of(task).measure(measure.model, measure.parameter)
-            source = "" if measure.is_model_free else f" in {terms_of(task).model(measure.model)}"
-            words = f"{term.label}{source}, by {row['column'].replace(':', ' and ')}: {row['contrast']}"
-            sign = (1 if row["estimate"] > 0 else -1) * (row["p"] < LEVEL)
-            figures = (row[name] for name in ("estimate", "low", "high", "p"))
-            yield Finding(
-                words + " (planned)" * effect.planned, *figures, sign, effect.planned or measure.is_model_free
+    for (contrast, measure, found), term, p, is_stand_in in claims(results):
+        if contrast.planned or not is_stand_in:
+            column = " by ".join(factor.name for factor in contrast.terms)
+            how = f"{column}, {contrast.name}" if any(x.levels for x in contrast.terms) else f"slope on {column}"
+            words = f"{term.label}: {how}"
+            # The plan may test one parameter in several models.
+            words += (
+                f" (planned{'' if measure.free else ', ' + terms_of(task).model(measure.model)})" * contrast.planned
             )
+            sign = (1 if found.value > 0 else -1) * (p < LEVEL)
+            interval = found.value - found.margin, found.value + found.margin
+            yield Finding(words, found.value, *interval, p, sign, contrast.planned or measure.is_model_free)
 
 
 def _population(results: Results) -> Iterator[Finding]:

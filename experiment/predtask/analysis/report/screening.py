@@ -42,7 +42,8 @@ class _Suggestions:
     def tally(self) -> str:
         """How many met each rule."""
         met = [reason.rule for name in self.names for reason in self.screened.reasons[name]]
-        return series([f"{met.count(rule)} with {words}" for rule, words in RULES.items() if rule in met])
+        words = series([f"{met.count(rule)} with {words}" for rule, words in RULES.items() if rule in met])
+        return words + ", counting each reason" * (len(met) > len(self.names))
 
 
 def _of(results: Results) -> _Suggestions:
@@ -71,8 +72,8 @@ def section(results: Results) -> Section:
     if found.names:
         total = count(len(results.selection.subjects), found.unit)
         blocks.append(
-            f"The screening suggests {len(found.names)} of the {total}: {found.tally}. They are in every result of "
-            "this report. Look at their trials, and decide."
+            f"The screening suggests {len(found.names)} of the {total}: {found.tally}. This report's results "
+            "include them. Look at their trials, and decide."
         )
         blocks += [*_people(results, found.names), *_without(found), *_how_to(found)]
     if results.left_out_by_plan:
@@ -103,8 +104,8 @@ def _people(results: Results, names: Sequence[str]) -> Iterator[Block]:
         caption = f"{some}. The first {MOST_PICTURED} are drawn below, and all under Participants."
         yield Table(None, pd.DataFrame(rows, columns=["Participant", "Reason"]), caption)
     for name in names[:MOST_PICTURED]:
-        yield f"Participant {name}: {screened.words(name)}."
-        yield portrait.figure(places[name], "screening", f"The trials of {name}.")
+        yield Heading(f"{name}: {screened.words(name)}")
+        yield portrait.figure(places[name], "screening", f"The trials of participant {name}.")
 
 
 def _without(found: _Suggestions) -> list[Block]:
