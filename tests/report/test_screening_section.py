@@ -14,6 +14,7 @@ from predtask import api
 from predtask.analysis.report import participants, screening
 from predtask.analysis.report.blocks import Figure, Table
 from predtask.analysis.report.robustness import Robustness
+from predtask.core.study import create_study
 from reports import check_figures, check_layout, soup, words
 
 SLOW, FAST = idlers.learner((0.15, 0.25)), idlers.learner((0.5, 0.6))
@@ -78,12 +79,23 @@ def test_those_whom_the_plan_leaves_out_are_pictured_and_not_suggested_again(stu
 
 
 @pytest.mark.slow
-def test_the_bandit_s_findings_are_its_population_s_means(study):
+def test_the_bandit_s_choices_beat_chance_without_them(study):
     table_of([idlers.CHOOSERS["softmax"]] * 5 + [idlers.ONE_ARM], 4, study, "bandit").to_csv("trials.csv", index=False)
     predtask("fit", "trials.csv", "--task", "bandit", "--model", "kalman", "--out", "fits")
     assert "06: choices kept to one arm in runs 1 and 2" in words("fits")
     assert "screening_006_06" in check_figures("fits")
-    assert [x["estimate"] for x in read("fits/robustness.tsv")] == [x["mean"] for x in read("fits/population.tsv")]
+    [row], best = read("fits/robustness.tsv"), [x for x in read("fits/choices_people.tsv") if x["measure"] == "best"]
+    assert float(row["estimate_without"]) == pytest.approx(np.mean([float(x["value"]) for x in best[:5]]) - 0.25)
+    assert row["conclusion"] == "Holds: above 0"
+
+
+def test_where_the_mean_moves_the_findings_are_the_means_of_learning(workplace):
+    create_study(workplace, "volatility")
+    trials = table_of([FAST] * 6 + [idlers.NEAR_50], 6, workplace).assign(drift=2, cue="none")
+    results = api.fit(trials.assign(group=np.where(trials["participant"] < "04", "a", "b")), ["rw"], pooling=False)
+    everyone, others = Robustness(results, ["07"]).pairs[0]
+    rates = results.learning.groupby("participant")["learning_rate"].mean()
+    assert (everyone.estimate, others.estimate) == pytest.approx((rates.mean(), rates[:6].mean()))
 
 
 @pytest.mark.parametrize("pooling", [True, False])

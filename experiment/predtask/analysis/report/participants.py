@@ -129,7 +129,7 @@ class Portrait(ABC):
 
 def portrait_of(results: Results) -> Portrait:
     """Return the task's portraits of these results' subjects."""
-    return results.selection.task.part("report").PORTRAIT(results)  # type: ignore[no-any-return]
+    return results.selection.task.part("report").PORTRAIT(results)
 
 
 def section(results: Results) -> Section:

@@ -13,6 +13,7 @@ from predtask.analysis.comparisons.effects import LEVEL
 from predtask.analysis.fitting import Results
 from predtask.analysis.report.blocks import Block, Table
 from predtask.analysis.report.claims import claims
+from predtask.analysis.report.spread import Mean
 from predtask.analysis.report.tables import with_interval
 from predtask.analysis.terms import terms_of
 from predtask.core.errors import count
@@ -39,6 +40,12 @@ class Finding(NamedTuple):
     sign: int | None = None  # 1 or -1 for a clear effect, 0 for none, and None where there is no test
     is_main: bool = True  # it is shown even if there is no effect either way
 
+    @classmethod
+    def of_mean(cls, words: str, mean: Mean, *, tested: bool) -> "Finding":
+        """Return a mean over people. If it is `tested`, its interval is held against 0."""
+        sign = int(mean.low > 0) - int(mean.high < 0) if tested and not math.isnan(mean.low) else None
+        return cls(words, mean.mean, mean.low, mean.high, sign=sign)
+
     @property
     def stated(self) -> str:
         return with_interval(self.estimate, self.low, self.high)
@@ -50,11 +57,9 @@ class Robustness:
     def __init__(self, results: Results, names: Collection[str]) -> None:
         fewer = results.without(names)
         before, after = list(_findings(results)), list(_findings(fewer))
-        if not before:
-            before, after = list(_population(results)), list(_population(fewer))
         others = {each.words: each for each in after}
         self.pairs = [(each, others.get(each.words, Finding(each.words, math.nan))) for each in before]
-        self.tested = [pair for pair in self.pairs if pair[0].sign is not None]
+        self.tested = [pair for pair in self.pairs if _outcome(*pair)]
         self.changed = [one for one, other in self.tested if one.sign != other.sign]
 
     @property
@@ -83,7 +88,7 @@ class Robustness:
 
 
 def _outcome(one: Finding, other: Finding) -> str | None:
-    if one.sign is None:
+    if one.sign is None and other.sign is None:
         return None
     before, after = CONCLUSIONS[one.sign], CONCLUSIONS[other.sign]
     return f"Holds: {before}" if before == after else f"Changes: {before}, but without them {after}"
@@ -105,11 +110,3 @@ def _findings(results: Results) -> Iterator[Finding]:
             sign = (1 if found.value > 0 else -1) * (p < LEVEL)
             interval = found.value - found.margin, found.value + found.margin
             yield Finding(words, found.value, *interval, p, sign, contrast.planned or measure.is_model_free)
-
-
-def _population(results: Results) -> Iterator[Finding]:
-    """Yield the leading model's mean parameters, which are all that a study with no test finds."""
-    if fit := results.hierarchy.leading:
-        terms = terms_of(results.selection.task)
-        for name, *figures in zip(fit.names, *fit.mean, strict=True):
-            yield Finding(f"{terms.measure(fit.model.name, name).label}, population mean", *figures)

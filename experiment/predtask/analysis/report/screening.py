@@ -48,7 +48,7 @@ class _Suggestions:
 
 def _of(results: Results) -> _Suggestions:
     """Return the suggestions, which are kept with the results, since three parts of a report rest on one refit."""
-    return vars(results).setdefault("_suggestions", _Suggestions(results))  # type: ignore[no-any-return]
+    return vars(results).setdefault("_suggestions", _Suggestions(results))
 
 
 def summary(results: Results) -> list[Block]:

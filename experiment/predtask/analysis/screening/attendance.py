@@ -41,7 +41,7 @@ class FailedChecks(NamedTuple):
 
 def runs_of(selection: Selection) -> dict[str, Runs]:
     """Return each subject's runs, by name. As many are due as the protocol plans, or as half of their peers have."""
-    found, answer = {}, selection.family.required[0]
+    found, answer = dict[str, Runs](), selection.family.required[0]
     peers = grouped(((each.labels.get("session"), each.labels.get("protocol")), each) for each in selection.subjects)
     for alike in peers.values():
         enough = median(length for each in alike for length in np.bincount(each["fold"]).tolist()) / 2

@@ -62,7 +62,7 @@ class Judge(ABC):
 
 def judge_type(task: Task) -> type[Judge]:
     """Return the class that judges the task's answers."""
-    return task.part("screening").JUDGE  # type: ignore[no-any-return]
+    return task.part("screening").JUDGE
 
 
 def run_names(subject: Subject) -> Sequence[str]:

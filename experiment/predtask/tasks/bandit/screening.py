@@ -35,7 +35,7 @@ class BanditJudge(Judge):
     def __init__(self, subject: Subject) -> None:
         super().__init__(subject)
         self._arms = np.nan_to_num(subject["choice"]).astype(int) - 1  # a miss is -1
-        self._paid, self._last = _history(subject, self._arms)
+        self._paid, self._last = last_rewards(subject), self._arms[_latest(self._arms >= 0)]
 
     @cached_property
     def telling(self) -> NDArray[np.bool_]:
@@ -76,16 +76,17 @@ class BanditJudge(Judge):
         return Following(agreement, False, AGAINST if agreement <= -LEAST_AGREEMENT else "")
 
 
-def _history(subject: Subject, arms: NDArray[np.int64]) -> tuple[Array, NDArray[np.int64]]:
-    """Return what each arm had last paid before each trial of its run, or NaN; and the arm that was last chosen."""
-    rows = np.arange(len(arms))
+def _latest(happened: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Return, for each row, the last earlier one on which something happened, or -1."""
+    return np.concatenate([[-1], np.maximum.accumulate(np.where(happened, np.arange(len(happened)), -1))[:-1]])
 
-    def latest(happened: NDArray[np.bool_]) -> NDArray[np.int64]:
-        return np.concatenate([[-1], np.maximum.accumulate(np.where(happened, rows, -1))[:-1]])
 
-    sources = np.column_stack([latest((arms == arm) & ~np.isnan(subject["reward"])) for arm in range(ARMS)])
-    in_this_run = sources >= (rows - subject.positions)[:, np.newaxis]
-    return np.where(in_this_run, subject["reward"][sources], np.nan), arms[latest(arms >= 0)]
+def last_rewards(subject: Subject) -> Array:
+    """Return what each arm had last paid before each trial of its run, shaped (trials, arms), or NaN if nothing yet."""
+    rewards = subject["reward"]
+    sources = np.column_stack([_latest((subject["choice"] == arm + 1) & ~np.isnan(rewards)) for arm in range(ARMS)])
+    run_starts = np.arange(len(rewards)) - subject.positions
+    return np.where(sources >= run_starts[:, np.newaxis], rewards[sources], np.nan)
 
 
 JUDGE = BanditJudge

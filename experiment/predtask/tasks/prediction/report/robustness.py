@@ -6,6 +6,7 @@ import pandas as pd
 
 from predtask.analysis.fitting import Results
 from predtask.analysis.report.robustness import Finding
+from predtask.analysis.report.spread import Spread
 from predtask.tasks.prediction.findings import PredictionFindings
 from predtask.tasks.prediction.terms import TERMS
 from predtask.tasks.prediction.verdict.twins import TWINS
@@ -17,6 +18,12 @@ def findings(results: Results) -> Iterator[Finding]:
     assert isinstance(found, PredictionFindings)
     if found.asks_about_scaling:
         yield from _verdicts(results)
+    if not found.variant.is_steady and not found.personal.empty:
+        values = found.by_person.droplevel(0, axis=1).rename_axis("participant").reset_index()
+        values = values.melt("participant", var_name="measure").assign(group="")
+        means = Spread("", values, ["measure"], found.selection)
+        for table, name in found.personal:
+            yield Finding.of_mean(TERMS.measure(table, name).label, means[name], tested=True)
 
 
 def _verdicts(results: Results) -> Iterator[Finding]:
