@@ -84,5 +84,5 @@ def test_no_earlier_report_stays_beside_new_tables():
     predtask("fit", "--out", "fits", "--model", "rw")
     Path("fits/figures/mine.svg").touch()
     predtask("fit", "--out", "fits", "--model", "ph", "--no-report")
-    tables = "fits", "learning", "latents", "comparison", "verdict", "pooled", "population", "convergence"
+    tables = "fits", "learning", "latents", "comparison", "verdict", "pooled", "population", "convergence", "screening"
     assert {path.name for path in snapshot("fits")} == {"mine.svg"} | {f"{name}.tsv" for name in tables}
