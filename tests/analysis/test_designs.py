@@ -118,7 +118,7 @@ def test_a_crossover_is_adjusted_for_the_session_and_names_who_came_once(crossov
     ]
     every = quick(trials, key, ["drug", "group", "session"])
     assert list(every.effects["column"]) == ["drug", "group", "session"]
-    assert "The p values are corrected for multiple tests (3 in all)." in first_screen(every)
+    assert "The p values are corrected for multiple tests (3 in all)" in first_screen(every)
     assert "The interaction `group:session` can't be compared: it can't be told apart from `drug`" in said(every)
 
 

@@ -162,7 +162,7 @@ def _rest(own: Sequence[Claim], listed: Sequence[Claim], tested: Sequence[str]) 
     if idle := [name for name in tested if name not in involved]:
         yield f"Nothing clearly differs with {' or '.join(idle)}, which doesn't show that nothing does."
     if len(own) > 1:
-        yield f"The p values are corrected for multiple tests ({len(own)} in all)."
+        yield f"The p values are corrected for multiple tests ({len(own)} in all); the intervals aren't."
 
 
 def _source(results: Results, listed: Sequence[Claim]) -> Iterator[str]:

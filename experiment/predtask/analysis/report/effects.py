@@ -87,7 +87,8 @@ def _introduction(results: Results) -> Iterator[str]:
     if not all(each.free and each.free.called for each in tested):
         yield (
             "In the figures, a participant's value is their share of their group's mean, as it was tested. It is "
-            "noisy, and can lie outside a parameter's bounds."
+            "noisy, and can lie outside a parameter's bounds. An interval also holds the fit's own uncertainty, so it "
+            "can be wider than the dots suggest."
         )
     if free and any(each.model == free.table for each in tested):
         yield (
@@ -195,7 +196,7 @@ def _tables(results: Results, comparison: Comparison) -> list[Table]:
     ):
         if first.levels or row.value in (least, most):
             place = f"{row.level}, {row.second_level}" if second else row.level
-            place = f"Mean, {place}" if first.levels else f"Mean at {first.name} {row.value:g}"
+            place = f"Mean, {place}" if first.levels else f"Mean at {first.name} {row.value:.10g}"
             means[labels[row.model, row.parameter]][place] = with_interval(row.mean, row.low, row.high)
     by_measure = pd.DataFrame(list(means.values()), list(means))
     tests = comparison.tests

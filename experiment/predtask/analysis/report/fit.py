@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from predtask.analysis.comparisons.cells import count_people
 from predtask.analysis.fitting import Results
 from predtask.analysis.report import (
     claims,
@@ -21,8 +20,8 @@ from predtask.analysis.report.blocks import Block, Highlight, Section
 from predtask.analysis.report.chapter import Chapter
 from predtask.analysis.report.page import FIRST_SCREEN, lines_of, write_page
 from predtask.analysis.report.quality import quality_section
+from predtask.analysis.sample import ANALYSED, NO_GROUP, STAGES, Sample
 from predtask.analysis.terms import terms_of
-from predtask.analysis.trials.rows import grouped
 from predtask.analysis.wording import series
 from predtask.core.errors import count
 from predtask.core.files.ledger import remember
@@ -66,25 +65,24 @@ def write_report(results: Results, folder: Path, study: Study) -> Path:
 
 def _who(results: Results) -> str:
     """Return the sentences on who was analysed."""
-    selection, subjects = results.selection, results.groups.selection.subjects
-    words = f"{count(count_people(subjects), 'participant')}"
-    groups, sessions = (results.groups.selection.levels(name) for name in ("group", "session"))
-    if 1 < len(groups) <= MOST_LISTED:
-        members = grouped((each.labels.get("group", "").lower(), each) for each in subjects)
-        sizes = [f"{count_people(members[name.lower()])} in {claims.group_words(name)}" for name in groups]
-        sizes += [f"{count_people(members[''])} in none"] if "" in members else []
-        words += f" ({series(sizes)})"
+    people = Sample(results)
+    words, sessions = count(people.total(ANALYSED), "participant"), people.sessions
+    sizes = {group: n for group in people.groups if (n := people.counts[ANALYSED, group])}
+    if len(sizes) > MOST_LISTED:
+        words += f" in {len(sizes)} groups"
+    elif len(sizes) > 1:
+        parts = (f"{n} in {'no group' if x == NO_GROUP else claims.group_words(x)}" for x, n in sizes.items())
+        words += f" ({series(parts)})"
     if len(sessions) > 1:
-        words += (
-            f", in sessions {series(sessions)}" if len(sessions) <= MOST_LISTED else f", in {len(sessions)} sessions"
-        )
-    words = f"Analysed: {words}, with {sum(len(each['trial']) for each in subjects):,} trials."
-    if gone := len(results.left_out_by_plan):
-        words += f" The plan's rules left out {count(gone, 'session' if sessions else 'further participant')}."
-    if unfitted := count_people(selection.subjects) - count_people(subjects):
-        words += f" No model could be fitted to {unfitted} more."
+        words += f", in {len(sessions)} sessions" if sessions[MOST_LISTED:] else f", in sessions {series(sessions)}"
+    words = f"Analysed: {words}, with {sum(len(each['trial']) for each in people.subjects):,} trials."
+    if gone := sum(map(people.total, STAGES)):
+        words += f" Left out: {gone} more."
+    dropped, everyone = set(results.left_out_by_plan), results.screened.selection.subjects
+    if part := sum(each.name in dropped and each.id in people.group_of for each in everyone):
+        words += f" The plan's rules left out {count(part, 'session')} of those analysed."
     notes = f" See also {count(len(results.notes), 'note')} below." if results.notes else ""
-    return words + KIND_WORDS.get(selection.kind, "") + notes
+    return words + KIND_WORDS.get(results.selection.kind, "") + notes
 
 
 def _findings(results: Results, chapter: Chapter, room: int) -> list[Block]:

@@ -36,7 +36,7 @@ class _Panel:
         self.chart, self.letter, self.room = chart, letter, room
         self.x, self.y = (Scale(axis, list(self._values(name))) for name, axis in (("x", chart.x), ("y", chart.y)))
         longest = min(LONGEST_LABEL * 1.5, 0.4 * room)
-        self.y_labels = {at: wrapped(text, longest) for at, text in self.y.ticks(max(3, int(height / 18))).items()}
+        self.y_labels = {at: wrapped(text, longest) for at, text in self.y.ticks(max(3, int(height / 14))).items()}
         lines = max(map(len, self.y_labels.values()), default=1)
         self.height = len(self.y_labels) * (LINE * lines + 2 * GAP) if chart.y.levels else height
         self.height = max(self.height, min(height, 40 * len(self.y_labels)))

@@ -1,5 +1,6 @@
 """Measuring, wrapping and writing a figure's text. Lengths are in points."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
@@ -29,11 +30,17 @@ def width(text: str) -> float:
     return SIZE * sum(map(_ems, text))
 
 
+def _words(text: str, room: float) -> list[str]:
+    """Return the text's words. A unit in brackets counts as one, if it fits the `room`."""
+    pieces = re.findall(r"\([^()]*\)\S*|\S+", text)
+    return [word for piece in pieces for word in ([piece] if width(piece) <= room else piece.split())]
+
+
 @lru_cache(4096)
 def wrapped(text: str, room: float, most: int = 6) -> tuple[str, ...]:
     """Return the text in lines that fit the `room`. A long word is broken, and text past the `most` lines is cut."""
     lines: list[str] = []
-    for word in printable(text[:400]).split():
+    for word in _words(printable(text[:400]), room):
         if lines and width(f"{lines[-1]} {word}") <= room:
             lines[-1] += f" {word}"
             continue
