@@ -111,7 +111,7 @@ def test_planned_tests_come_first_even_if_they_find_nothing(study):
     assert "response noise (points)" in shown[0][2] and "corrected for 3 planned tests" in shown[0][2]
     means, (test,) = table("means").query("planned == 1")["mean"], table("effects").query("planned == 1")["estimate"]
     assert means @ [-1, 1] == pytest.approx(test)
-    assert {"effects_001_group", "effects_001_group_2"} <= check_figures("fits")
+    assert {"effects_001_group", "effects_planned_001_group"} <= check_figures("fits")
 
 
 def test_the_twins_template(workplace):

@@ -41,8 +41,8 @@ class Claim(NamedTuple):
         measure = term.name + (f" ({term.unit})" if term.unit else "")
         meant = measure + (f", which is {term.meaning}," if term.meaning and not term.ways else "")
         if len(contrast.terms) == 2:
-            change = f"{factor.name} {factor.levels[1]} less {factor.levels[0]}"
-            words = f"the difference in {measure} for {change} is {amount} {_between(contrast.terms[0])}"
+            change = f"the change in {measure} from {factor.name} {factor.levels[0]} to {factor.levels[1]}"
+            words = f"{change} is {size} more {'positive' if is_up else 'negative'} {_between(contrast.terms[0])}"
         elif self.p < LEVEL and term.ways:
             where = _between(factor) if factor.levels else f"with higher {factor.name}"
             words = f"people {term.ways[is_up]} {where}: their {measure} is {amount}{_step(factor)}"
@@ -134,7 +134,7 @@ def exploratory(results: Results, room: int) -> list[Block]:
     main = [each for each in own if each.effect.measure.free][:1]
     listed = found + [each for each in main if not each.is_finding]
     while True:
-        text = " ".join([*_rest(own, listed, tested), *_source(results, listed)])
+        text = " ".join([*_rest(every, listed, tested), *_source(results, listed)])
         finding = Highlight(headline, text, [each.sentence for each in listed], EXPLORATORY)
         if len(listed) <= bool(found) or lines_of([finding, *blocks]) <= room:
             return [finding, *blocks]
@@ -153,12 +153,13 @@ def _answer(found: Sequence[Claim], tested: Sequence[str]) -> str:
     return capital("; ".join(parts)) or "Nothing clearly"
 
 
-def _rest(own: Sequence[Claim], listed: Sequence[Claim], tested: Sequence[str]) -> Iterator[str]:
-    """Yield the sentences on the tests that aren't `listed`."""
+def _rest(every: Sequence[Claim], listed: Sequence[Claim], tested: Sequence[str]) -> Iterator[str]:
+    """Yield the sentences on the exploratory tests that aren't `listed`."""
+    own = [each for each in every if not each.effect.planned]
     found = [each for each in own if each.is_finding]
     if more := len(found) - sum(each.is_finding for each in listed):
         yield f"The comparisons below have {count(more, 'more finding')}."
-    involved = {term.name for each in found for term in each.effect.contrast.terms}
+    involved = {term.name for each in every if each.is_finding for term in each.effect.contrast.terms}
     if idle := [name for name in tested if name not in involved]:
         yield f"Nothing clearly differs with {' or '.join(idle)}, which doesn't show that nothing does."
     if len(own) > 1:

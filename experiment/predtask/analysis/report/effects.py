@@ -1,6 +1,7 @@
 """The report's comparisons between groups and sessions, and with covariates. claims.py sums them up."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
@@ -41,24 +42,17 @@ def section(results: Results) -> Section:
     if not (made := comparisons(results)):
         return Section("", [])
     blocks: list[Block] = [*_introduction(results), _glossary(results)]
-    for each, name in zip(made, _file_names(results, made), strict=True):
+    places = Counter[str]()
+    for each in made:
         kind = "planned" if each.effects[0].planned else "exploratory"
+        places[kind] += 1
+        name = f"effects_{'planned_' * (kind == 'planned')}{file_label(places[kind], each.effects[0].contrast.column)}"
         blocks.append(Heading(f"{capital(' by '.join(factor.name for factor in each.factors))} ({kind})"))
         blocks += [_figure(results, each, name), *_tables(results, each)]
     saved = {"means": [each.means for each in made], "adjusted": [each.dots for each in made]}
     blocks += [Table(name, pd.concat(frames), shown=False) for name, frames in saved.items()]
     names = series(dict.fromkeys(factor.name for each in made for factor in each.factors))
     return Section(f"What differs with {names}?", [*blocks, Table("shares", _shares(results), shown=False)])
-
-
-def _file_names(results: Results, made: Sequence[Comparison]) -> list[str]:
-    """Return each one's figure's name. A column that has planned tests and others gets a number for its second."""
-    columns, names = list(results.effects["column"].unique()), list[str]()
-    for each in made:
-        column = each.effects[0].contrast.column
-        name = f"effects_{file_label(columns.index(column) + 1, column)}"
-        names.append(f"{name}_{len(names) + 1}" if name in names else name)
-    return names
 
 
 def _shares(results: Results) -> pd.DataFrame:
