@@ -160,3 +160,30 @@ def test_correlate_s_first_screen_gives_the_planted_units_with_their_signs():
     activity[activity["participant"] == "01"].to_csv("activity.csv", index=False)
     predtask("correlate", "latents.tsv", "activity.csv", "--out", "out", "--variable", "reward", "--variable", "mean_1")
     assert "No unit could be tested for the reward." in words("out", "header") and not Path("out/units.tsv").exists()
+
+
+@pytest.mark.slow
+def test_a_plan_s_tests_are_powered_at_their_own_level(study):
+    plan_study(groups=["A", "B"])
+    recover = "recover", "--out", "out", "--model", "rw", "--participants", 3, "--pool", 30
+    predtask(*recover)
+    power, unplanned = table("power"), table("detectable").set_index(["parameter", "per_group"])
+    plan = '[[test]]\nmeasure = "scaling"\n[[test]]\nmodel = "rw"\nmeasure = "alpha"\nby = "group"\n'
+    Path("conditions/analysis.toml").write_text(plan, encoding="utf-8")
+    predtask(*recover)
+    planned = table("detectable").set_index(["parameter", "per_group"])
+    # A verdict in each of two groups, and one comparison, are three tests.
+    assert [power["level"][0], table("power")["level"][0]] == pytest.approx([0.05, 0.05 / 3], rel=1e-3)
+    assert planned.loc["alpha", "level"].tolist() == pytest.approx([0.05 / 3] * 5, rel=1e-3)
+    assert table("power")["power"][2] < power["power"][2] and "the plan's correction" in words("out", "header")
+    assert (planned.loc["alpha", "difference"] < unplanned.loc["alpha", "difference"]).all()
+
+
+@pytest.mark.parametrize(("task", "model"), [("bandit", "bayes_greedy"), ("prediction", "rw")])
+def test_one_person_gets_their_values_and_no_test(task, model):
+    predtask("init", ".", "--template", "changepoint")
+    api.simulate(model, 1, task=task).to_csv("trials.csv")
+    predtask("fit", "trials.csv", "--task", task, "--out", "out", "--model", model, "--no-pooling")
+    first = words("out", "header")
+    assert ("Too few to test." if task == "bandit" else "At a rate of 0.") in first and "interval" not in first
+    assert check_figures("out") and not re.search(r"\bnan\b", words("out"))

@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from predtask.analysis.report.blocks import Table
 from predtask.analysis.report.figures import BLACK, COLORS, Dots, Estimates, Line, Mark
+from predtask.analysis.report.tables import with_interval
 from predtask.analysis.statistics import FEWEST_PEOPLE
 from predtask.analysis.trials.selection import Selection
 
@@ -100,7 +101,7 @@ class Spread:
             means = means.assign(group=means["group"].fillna("everyone"))
         places = {name: place for place, name in enumerate(labels)}
         means = means.sort_values(key, key=lambda x: x.map(places), kind="stable")
-        headings = {key: heading, "group": "Group", "n": "People", "mean": "Mean", "low": "95% interval from"}
+        means["stated"] = list(map(with_interval, means["mean"], means["low"], means["high"]))
+        headings = {key: heading, "group": "Group", "n": "People", "stated": "Mean (95% interval)", "median": "Median"}
         caption += " The intervals are t intervals, with no correction or adjustment."
-        headings |= {"high": "to", "median": "Median"}
         return Table(None, means, caption, headings=headings, words={key: labels}, files=[str(self.means.name)])

@@ -61,7 +61,6 @@ TERMS = Terms(
         "choices.best": Term("choices of the arm that last paid most", SHARE),
         "choices.explored": Term("exploratory choices", SHARE),
         "choices.switched": Term("switches to another arm", SHARE),
-        "choices.reward": Term("reward per choice", POINTS),
         "latents.reward": Term("reward", POINTS),
         "latents.prediction_error": Term("prediction error", POINTS, "the reward less what was expected"),
         "latents.learning_rate": Term("learning rate", "", "the share of the error by which the belief moves"),

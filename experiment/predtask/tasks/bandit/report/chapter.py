@@ -35,7 +35,10 @@ class BanditChapter(Chapter):
         return [self._choices.section()]
 
     def sections(self) -> list[Section]:
-        return [pooled.checks(self.results, of_choices), Section("Parameters", _parameters(self.results))]
+        return [
+            pooled.checks(self.results, of_choices),
+            Section("The parameters of all models", _parameters(self.results)),
+        ]
 
 
 def of_choices(subject: Subject, answers: Array, longest: int) -> Check:

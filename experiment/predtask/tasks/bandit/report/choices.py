@@ -21,7 +21,7 @@ from predtask.tasks.bandit.terms import TERMS
 
 CHANCE = 1 / ARMS
 LEARNERS = ("kalman", "reduced_kalman", "bayes_greedy")  # the first that was fitted says which choices explored
-MEASURES = ("best", "explored", "switched", "reward")
+MEASURES = ("best", "explored", "switched")
 
 
 def last_rewards(subject: Subject) -> Array:
@@ -38,7 +38,7 @@ def _mean(values: Array) -> float:
 
 
 def without_a_model(subject: Subject) -> dict[str, float]:
-    """Return the share of choices of the arm that last paid most, the share of switches, and the mean reward.
+    """Return the share of choices of the arm that last paid most, and that of switches.
 
     The first counts only once every arm has paid in the run, and arms that tie share the credit. So chance is a
     quarter for anyone who ignores the rewards, however long they stay with an arm.
@@ -48,7 +48,7 @@ def without_a_model(subject: Subject) -> dict[str, float]:
     is_best = paid[rows] == paid[rows].max(axis=1, keepdims=True)
     credit = is_best[np.arange(len(rows)), choice[rows].astype(int) - 1] / is_best.sum(axis=1)
     steps = np.diff(choice)[~subject.firsts[1:]]
-    return {"best": _mean(credit), "switched": _mean(np.sign(np.abs(steps))), "reward": _mean(subject["reward"])}
+    return {"best": _mean(credit), "switched": _mean(np.sign(np.abs(steps)))}
 
 
 class Choices:
@@ -95,7 +95,7 @@ class Choices:
             return [Highlight(f"{headline}{switched.interval('.0%')}.", "No model of their beliefs was fitted.")]
         explored = spread["explored"]
         text = (
-            f"That many went to an arm that wasn't the best by their own fitted {TERMS.model(self._learner)}"
+            f"Those choices went to an arm that wasn't the best by their own fitted {TERMS.model(self._learner)}"
             f"{explored.interval('.0%', '95% interval ')}. They switched arms on {switched.mean:.0%}"
             f"{switched.interval('.0%')}."
         )
@@ -104,11 +104,12 @@ class Choices:
     def section(self) -> Section:
         """Return each measure with a dot for each person, and its means."""
         spread = self._spread
-        terms = {name: TERMS.measure("choices", name) for name in MEASURES if name in spread}
+        if not (terms := {name: TERMS.measure("choices", name) for name in MEASURES if name in spread}):
+            return Section("Choices", [])
         charts = [
             Chart(
                 Axis(levels={name: ""}),
-                Axis(capital(term.unit), limits=() if name == "reward" else (0, 1)),
+                Axis(capital(term.unit), limits=(0, 1)),
                 [*[Guide(y=CHANCE)] * (name == "best"), *spread.marks("measure", measure=name)],
                 capital(term.name),
             )
@@ -122,6 +123,8 @@ class Choices:
             )
         if self._learner:
             caption += f" A choice explores if the person's {TERMS.model(self._learner)} believes another arm better."
-        labels = {name: term.label for name, term in terms.items()}
-        figure = draw("choices", caption, charts, legend=spread.colors, across=4)
-        return Section("Choices", [figure, spread.shown("measure", "Measure", labels, "Choices."), *spread.tables])
+        labels = {name: capital(term.name) for name, term in terms.items()}
+        figure = draw("choices", caption, charts, legend=spread.colors)
+        return Section(
+            "Choices", [figure, spread.shown("measure", "Measure", labels, "Shares of choices."), *spread.tables]
+        )

@@ -43,7 +43,8 @@ def findings(found: PredictionFindings) -> list[Block]:
     means, blocks = _measures(found), list[Block]()
     if "learning_rate" in means:
         rate = means["learning_rate"]
-        text = f"Predictions move by that share of the last error{rate.interval(label='95% interval ')}."
+        interval = rate.interval(label="95% interval ")
+        text = f"Predictions move by that share of the last error{interval}; noise in the answers draws it towards 1."
         changes = [
             _change(means[f"rate_by_{name}"], SETTING_WORDS[name], found.by_condition.levels(name))
             for name in SETTINGS
