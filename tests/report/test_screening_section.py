@@ -1,5 +1,6 @@
 """The report's screening, its check of the findings, and the participants' flags."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -31,7 +32,7 @@ def test_the_figures_without_them_are_those_of_a_fit_to_the_others(study):
     trials.to_csv("trials.csv", index=False)
     predtask("fit", "trials.csv", "--model", "rw", "--out", "fits")
     assert "Consider leaving out 2 participants (13, 14)" in words("fits", "header")
-    assert [x.text[:3] for x in soup("fits").select("#s1 ~ h3")][:2] == ["13:", "14:"]
+    assert [x.text[12:15] for x in soup("fits").select("#s1 ~ h3")][:2] == ["13:", "14:"]
     assert {"screening_013_13", "screening_014_14", "participant"} <= check_figures("fits")
     assert not soup("fits").select("details table")
 
@@ -54,7 +55,7 @@ def test_a_finding_that_rests_on_them_is_said_to_change(study):
     trials["group"] = np.where(trials["participant"] <= "06", "control", "patient")
     results = api.fit(trials, ["rw"])
     assert any("Response noise" in x.words for x in Robustness(results, list(results.screened.reasons)).changed)
-    assert " change" in screening.summary(results)[0] and "stays the same" not in screening.summary(results)[0]
+    assert re.search(r"Without them, \d of \d conclusions change", screening.summary(results)[0])
     assert sum(isinstance(block, Figure) for block in screening.section(results).blocks) == screening.MOST_PICTURED
 
 
@@ -76,6 +77,16 @@ def test_those_whom_the_plan_leaves_out_are_pictured_and_not_suggested_again(stu
     assert screening.summary(results) == ["Screening suggests leaving out nobody else."]
     assert [x.name for x in screening.section(results).blocks if isinstance(x, Figure)] == ["screening_002_02"]
     assert not any("Consider" in note for note in results.notes)
+
+
+def test_a_planned_verdict_is_tried_again_with_its_own_p(study):
+    Path("conditions/analysis.toml").write_text('[[test]]\nmeasure = "scaling"\n')
+    predtask("simulate", "--participants", 7, "--out", "sim")
+    trials = api.read_trials("sim")
+    results, others = (api.fit(x, ["rw"], pooling=False) for x in (trials, trials[trials["participant"] != "07"]))
+    one, other = Robustness(results, ["07"]).pairs[0]
+    assert one.words.endswith("(planned)")
+    assert (one.p, other.p) == pytest.approx((results.planned["p"][0], others.planned["p"][0]))
 
 
 @pytest.mark.slow

@@ -68,7 +68,7 @@ class Robustness:
         if self.changed:
             verb = "changes" if len(self.changed) == 1 else "change"
             return f"Without them, {len(self.changed)} of {count(len(self.tested), 'conclusion')} {verb}."
-        return "Without them, every tested conclusion stays the same." if self.tested else ""
+        return "Without them, no test's conclusion changes." if self.tested else ""
 
     def blocks(self) -> list[Block]:
         """Return the table of the main findings and of any that show an effect, and the saved table of all."""
@@ -96,6 +96,12 @@ def _outcome(one: Finding, other: Finding) -> str | None:
 
 def _findings(results: Results) -> Iterator[Finding]:
     task = results.selection.task
+    # A planned verdict is corrected for the plan's other tests, so it can change where the plain one doesn't.
+    for row in results.planned.to_dict("records") if results.plan else ():
+        if pd.isna(row["column"]) and pd.isna(row["reason"]):
+            where = "" if pd.isna(row["contrast"]) else f", {row['contrast']}"
+            words = f"{terms_of(task).measure(row['model'], row['parameter']).label}{where} (planned)"
+            yield Finding(words, row["estimate"], row["low"], row["high"], row["p"], int(row["p"] < LEVEL))
     if task.has_part("report.robustness"):
         yield from task.part("report.robustness").findings(results)
     for (contrast, measure, found), term, p, is_stand_in in claims(results):

@@ -82,8 +82,7 @@ def section(results: Results) -> Section:
             f"The study's plan left out {count(len(results.left_out_by_plan), found.unit)} before anything was fitted.",
             *_people(results, results.left_out_by_plan),
         ]
-    if not blocks:
-        blocks.append("Nobody is suggested.")
+    blocks.append(Heading("The rules") if blocks else "Nobody is suggested.")
     blocks.append(f"{_rules(results)} No rule looks at an effect under test. screening.tsv has everyone's figures.")
     if screened.unjudged:
         blocks.append(
@@ -104,7 +103,7 @@ def _people(results: Results, names: Sequence[str]) -> Iterator[Block]:
         caption = f"{some}. The first {MOST_PICTURED} are drawn below, and all under Participants."
         yield Table(None, pd.DataFrame(rows, columns=["Participant", "Reason"]), caption)
     for name in names[:MOST_PICTURED]:
-        yield Heading(f"{name}: {screened.words(name)}")
+        yield Heading(f"Participant {name}: {screened.words(name)}")
         yield portrait.figure(places[name], "screening", f"The trials of participant {name}.")
 
 

@@ -33,7 +33,8 @@ class PredictionJudge(Judge):
     method = (
         "In each run, we took the mean distance of the predictions from a moving average of the pot's earlier rewards "
         f"(the best of {len(RATES) + 1}, from slow to fast). It had to be at least {LEAST_AGREEMENT:.0%} smaller than "
-        "when predictions and trials were paired at random."
+        "by chance. For that we paired predictions and trials at random: within the run, or across runs if its rewards "
+        "stayed at one level. If all runs had the same level, chance was a prediction anywhere on the scale."
     )
 
     def __init__(self, subject: Subject) -> None:
