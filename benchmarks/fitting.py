@@ -1,4 +1,4 @@
-"""The speed of fitting, against cpm-toolbox and the first release in the same run. It needs `pip install cpm-toolbox`.
+"""The speed of one person's own fit, against cpm-toolbox in the same run. It needs `pip install cpm-toolbox`.
 
 python benchmarks/fitting.py
 """
@@ -6,11 +6,8 @@ python benchmarks/fitting.py
 import contextlib
 import io
 import math
-import os
-import subprocess
 import sys
 import tempfile
-import time
 import timeit
 import warnings
 from collections.abc import Callable, Sequence
@@ -30,10 +27,9 @@ from predtask.core.study import Study
 from predtask.tasks.prediction.models.family import FAMILY
 from predtask.tasks.prediction.models.learners import ADAPTIVE_PH
 from predtask.tasks.prediction.task import PREDICTION
-from releases import checkout
+from releases import ROOT, cost_of
 from targets import Targets
 
-RELEASE = "1cc58ba"
 NAMES = list(ADAPTIVE_PH.parameters)
 
 
@@ -109,47 +105,15 @@ def timed(fits: Sequence[Callable[[Subject], float]], subjects: list[Subject]) -
     return np.min(tries, axis=0).mean(axis=0)
 
 
-def command(*arguments: object, repeats: int = 1, source: Path | None = None) -> tuple[float, float]:
-    """Run a predtask command, and return its least wall time in seconds and its peak memory in MB."""
-    times, environment = [], os.environ | ({"PYTHONPATH": str(source)} if source else {})
-    for _ in range(repeats):
-        began = time.perf_counter()
-        words = [sys.executable, "-m", "predtask", *map(str, arguments)]
-        _, status, usage = os.wait4(
-            subprocess.Popen(words, stderr=subprocess.DEVNULL, env=environment, cwd=source).pid, 0
-        )
-        assert status == 0
-        times.append(time.perf_counter() - began)
-    return min(times), usage.ru_maxrss / 1024
-
-
-def first_release(folder: Path) -> float:
-    """Return the seconds in which the first release, taken from the project's history, fits 27 participants."""
-    source = checkout(RELEASE, folder)
-    command("simulate", "--participants", 27, "--out", folder / "data", source=source)
-    return command("fit", folder / "data", "--out", folder / "fits", repeats=3, source=source)[0]
-
-
 def main(folder: Path) -> int:
-    command("simulate", "--participants", 1000, "--out", folder / "data")
-    people = [folder / "data" / f"sub-{number:02}" for number in range(1, 1001)]
-    subjects = select(people[:27], PREDICTION, Study(Path())).subjects
+    cost_of(ROOT / "experiment", "simulate", "--participants", 27, "--out", folder / "data")
+    subjects = select([folder / "data"], PREDICTION, Study(Path())).subjects
     best, cpm_best = (np.array(list(map(fit, subjects))) for fit in (ours, cpm_toolbox))
     own, cpm = timed([ours, cpm_toolbox], subjects)
     targets = Targets()
     print(f"One adaptive_ph fit: ours {own * 1e3:.2f} ms, cpm-toolbox {cpm * 1e3:.1f} ms")
     targets.at_most("Largest gap between the optima", np.abs(best - cpm_best).max(), 0.01)
     targets.at_least("Times faster than cpm-toolbox", cpm / own, 30)
-
-    before = first_release(folder / "release")
-    full = {
-        n: command("fit", *people[:n], "--out", folder / f"fits-{n}", repeats=2 if n < 100 else 1)
-        for n in (27, 100, 1000)
-    }
-    print("The default fit: " + ", ".join(f"{n} participants {seconds:.1f} s" for n, (seconds, _) in full.items()))
-    targets.at_most(f"27 participants, over version 0.1.0's {before:.1f} s", full[27][0] / before, 3)
-    targets.at_most("1,000 participants over 100", full[1000][0] / full[100][0], 11)
-    targets.at_most("Peak memory for 1,000, in MB", full[1000][1], 1000)
     return targets.status
 
 

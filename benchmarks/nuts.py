@@ -84,7 +84,7 @@ def main() -> int:
         return float(np.max(np.abs(estimate - reference.mean(axis=(0, 1))) / reference.std(axis=(0, 1))))
 
     targets, population = Targets(), np.concatenate([draws["mu"], draws["tau"]], axis=-1)
-    targets.at_least("Times faster", theirs / own, 20)
+    targets.at_least("Times faster", theirs / own, 30)
     targets.at_most("Largest gap in the population, in SDs", gap(ours.populations.mean(axis=0), population), 0.2)
     targets.at_most("Largest gap in a person's parameter, in SDs", gap(ours.people.estimate, draws["values"]), 0.2)
     ratios = ours.populations.std(axis=0) / population.std(axis=(0, 1))

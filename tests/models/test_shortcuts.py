@@ -11,7 +11,7 @@ from scipy import linalg, optimize, stats
 from scipy.sparse.csgraph import connected_components
 
 import pooled_studies
-from predtask.analysis import pooled, statistics
+from predtask.analysis import jobs, pooled, statistics
 from predtask.analysis.leads import Lead
 from predtask.analysis.models import lanes
 from predtask.analysis.models.base import make_subject
@@ -111,3 +111,13 @@ def test_stored_models_run_without_numba_s_compiler():
     if runs[0].stdout != "False\n":  # it may have had to compile
         runs.append(subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True))
     assert runs[-1].stdout == "False\n"
+
+
+def test_work_on_other_threads_keeps_its_order_and_its_errors():
+    assert jobs.side_by_side(lambda n: n * n, range(50)) == [n * n for n in range(50)]
+    found, usual = [], sys.getswitchinterval()
+    with jobs.meanwhile(lambda: found.append(jobs.run_jobs(abs, [-1, -2], "Trying"))):
+        pass
+    with pytest.raises(ZeroDivisionError), jobs.meanwhile(lambda: 1 / 0):
+        pass
+    assert found == [[1, 2]] and sys.getswitchinterval() == pytest.approx(usual, rel=0.01)

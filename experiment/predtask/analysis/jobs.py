@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
 
@@ -17,6 +17,7 @@ from predtask.core.errors import say
 T = TypeVar("T")
 R = TypeVar("R")
 QUIET_FOR = 1.0  # seconds before any progress is shown
+SHORT_TURN = 0.0002  # seconds for which Python code keeps the interpreter's lock from the steps between compiled ones
 LOG_EVERY = 5.0  # seconds between lines of progress, where they go to a file
 
 
@@ -49,6 +50,32 @@ def side_by_side(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """
     others = [(item, _helpers.submit(work, item)) for item in items[1:]]
     return [work(items[0]), *(work(item) if other.cancel() else other.result() for item, other in others)]
+
+
+@contextlib.contextmanager
+def meanwhile(compiled_work: Callable[[], object]) -> Iterator[None]:
+    """Do work that is mostly compiled while the block runs, which would otherwise leave all cores but one idle.
+
+    The block's end waits for it, unless the block fails or is interrupted.
+    """
+    done, usual = Future[object](), sys.getswitchinterval()
+
+    def work() -> None:
+        try:
+            done.set_result(compiled_work())
+        except BaseException as error:
+            done.set_exception(error)
+
+    with one_blas_thread():
+        sys.setswitchinterval(SHORT_TURN)
+        try:
+            threading.Thread(target=work, daemon=True).start()
+            yield
+        finally:
+            sys.setswitchinterval(usual)
+        while not wait([done], 0.2).done:  # on Windows, an endless wait would shut out Ctrl-C
+            pass
+        done.result()
 
 
 @one_blas_thread()

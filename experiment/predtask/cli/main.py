@@ -29,6 +29,8 @@ REFUSED, INTERRUPTED = 2, 3
 def predtask(context: click.Context, study: Path | None) -> None:
     """Run and analyse the reward-prediction task of Diederen et al. (2016), and a four-armed bandit."""
     context.obj = study
+    if context.invoked_subcommand in (each.name for each in (*analysis.COMMANDS, *imaging.COMMANDS)):
+        gc.set_threshold(1_000_000)  # their libraries make half as many objects, and no frame waits for a collection
 
 
 def exit_status() -> int:
@@ -57,7 +59,7 @@ def main() -> None:
     """Run the `predtask` command, and exit with its status."""
     # The fits use every core already; threads inside the matrix library would only change sums' last digits.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(200_000)  # at the default, a quarter of a large study's loading time is garbage collection
+    gc.set_threshold(20_000)  # at the default, a quarter of a large study's loading time is garbage collection
     status = exit_status()
     gc.freeze()  # or Python would search every loaded library for garbage on its way out
     sys.exit(status)
