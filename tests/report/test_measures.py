@@ -88,12 +88,14 @@ def test_a_run_of_luck_is_no_trait():
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("spread", "noise"), [(0, 3), (0.6, 3), (1.2, 1.5)])
-def test_the_reliability_of_scaling_is_that_of_a_second_study(spread, noise):
+def test_the_reliability_of_scaling_is_an_upper_bound_and_is_close_where_noise_rules(spread, noise):
     rng = np.random.default_rng(3)
     rates, scalings = rng.uniform(0.2, 0.4, 200), rng.normal(0.5, spread, 200)
     noises = noise * rng.lognormal(0, 0.3, 200)
     one, again = (measured(predictors(rng, rates, noises, scalings=scalings)) for _ in range(2))
-    assert_as_when_repeated(one, again, ["scaling", "error"])
+    assert_as_when_repeated(one, again, ["error", "scaling"] if noise == 3 else ["error"])
+    truth = np.corrcoef(one["scaling"].score.values, again["scaling"].score.values)[0, 1]
+    assert one["scaling"].method == "upper bound" and one["scaling"].reliability > truth - 0.12
 
 
 def test_a_difference_between_groups_is_neither_reliability_nor_retest():

@@ -24,7 +24,7 @@ from predtask.analysis.terms import terms_of
 from predtask.analysis.trials.rows import grouped
 
 FEWEST_FOR_RELIABILITY = 10  # people; from fewer, the estimate can lie anywhere
-Method = Literal["split-half", "standard errors", "posterior"]
+Method = Literal["split-half", "upper bound", "posterior"]
 
 
 class PersonalMeasure(NamedTuple):
@@ -59,7 +59,8 @@ class Measures:
             assert score.errors is not None
             known = score.errors[~np.isnan(score.values)]
             error = float(known @ known) / max(len(known), 1)
-            yield self._measure(score, "standard errors", error, self._variance(score.values))
+            # Standard errors count the noise in the answers, but not the luck of a person's own rewards.
+            yield self._measure(score, "upper bound", error, self._variance(score.values))
 
     def parameters(self, fit: PooledFit) -> Iterator[PersonalMeasure]:
         """Yield the posterior means under a fit to all subjects at once.
@@ -72,7 +73,8 @@ class Measures:
             values, doubt = fit.people.estimate[:, k], float(fit.draws[..., k].var(axis=1, ddof=1).mean())
             # A shrunken estimate's noise is its posterior variance, times the weight of the person's own trials.
             weight = values.var() / max(values.var() + doubt, 1e-300)
-            score = Score(f"{fit.model.name}_{name}", terms.measure(fit.model.name, name), values)
+            term = terms.measure(fit.model.name, name)
+            score = Score(f"{fit.model.name}_{name}", term._replace(name=f"modelled {term.name}"), values)
             yield self._measure(score, "posterior", weight * doubt, self._variance(values))
 
     def _measure(self, score: Score, method: Method, error: float, variance: float) -> PersonalMeasure:

@@ -12,11 +12,13 @@ from predtask.analysis.terms import terms_of
 from predtask.analysis.wording import series
 
 GOOD, POOR = 0.7, 0.5  # the usual lines for a reliability
+NEARLY_ALL = 0.9  # of the trials
 USABLE, WEAK, UNRELIABLE, UNKNOWN = "Reliable enough.", "Weak.", "Too unreliable.", "Unknown."
+UNSURE = "Unsure, since the true reliability may be far lower."
 METHODS: dict[Method, str] = {
     "split-half": "“Split-half” compares two halves of each person's trials, and holds for their whole number.",
-    "standard errors": "“Standard errors” sets each person's error against the spread between people.",
-    "posterior": "“Posterior” sets the model's own uncertainty against that spread, and so trusts the model.",
+    "upper bound": "“Upper bound” rests on each person's standard error, which counts only the noise in their answers.",
+    "posterior": "“Posterior” sets each person's uncertainty against the spread between people, and trusts the model.",
 }
 HEADINGS = {
     "measure": "Measure",
@@ -57,7 +59,7 @@ def section(results: Results) -> Section:
     blocks: list[Block] = [
         " ".join(_verdicts(measures)),
         Table(None, shown, " ".join(caption), headings=headings),
-        " ".join(_guidance(results, maker, is_uneven=values["trials"].nunique() > 1)),
+        " ".join(_guidance(results, maker, is_uneven=values["trials"].min() < NEARLY_ALL * values["trials"].max())),
         Table("measures", values, shown=False),
         Table("measures_reliability", frame, shown=False),
     ]
@@ -68,7 +70,9 @@ def _grade(measure: PersonalMeasure) -> str:
     if math.isnan(measure.reliability):
         return UNKNOWN
     shown = round(measure.reliability, 2)
-    return USABLE if shown >= GOOD else WEAK if shown >= POOR else UNRELIABLE
+    if shown < POOR:
+        return UNRELIABLE
+    return UNSURE if measure.method == "upper bound" else USABLE if shown >= GOOD else WEAK
 
 
 def _advice(measure: PersonalMeasure) -> str:
@@ -83,6 +87,7 @@ def _verdicts(measures: Sequence[PersonalMeasure]) -> Iterator[str]:
     openings = {
         USABLE: f"Reliable enough for that ({GOOD} or more)",
         WEAK: "Weak",
+        UNSURE: "Not shown to be reliable",
         UNRELIABLE: f"Too unreliable (under {POOR}), so that finding no correlation would say nothing",
         UNKNOWN: f"Of unknown reliability, which takes {FEWEST_FOR_RELIABILITY} people who differ",
     }

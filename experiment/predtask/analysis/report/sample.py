@@ -170,7 +170,9 @@ def _behaviour(sample: Sample, scores: Sequence[Score]) -> list[Block]:
     ]
     headings = [f"{cell.label} (n = {len(cell.members)})" for cell in cells]
     table = _by_columns("", headings, shown, " ".join(caption))
-    return [table, _figure(people, summary, scores, [cell.label for cell in cells]), people, summary]
+    varying = [each for each in scores if np.nanmax(each.values) > np.nanmin(each.values)]
+    figures = [_figure(people, summary, varying, [cell.label for cell in cells])] if varying else []
+    return [table, *figures, people, summary]
 
 
 def _figure(people: Table, summary: Table, scores: Sequence[Score], cells: Sequence[str]) -> Figure:

@@ -11,6 +11,7 @@ from predtask.tasks.prediction.findings import PredictionFindings
 from predtask.tasks.prediction.models.matrix import ends
 from predtask.tasks.prediction.report import design, pay, verdict_methods
 from predtask.tasks.prediction.report.references import REFERENCES
+from predtask.tasks.prediction.report.updates import EVENTS
 from predtask.tasks.prediction.settings import PotProtocol
 from predtask.tasks.prediction.updates import FIRST_UNCERTAINTY
 
@@ -30,7 +31,6 @@ MODEL_NAMES = {
     "vkf": "the volatile Kalman filter (Piray and Daw, 2020)",
     "anchored": "a Pearce-Hall model with a free error coefficient and anchoring on the last answer",
 }
-EVENTS = {"changepoint": "a change point", "oddball": "an oddball"}
 FITTING = (
     "Each model started at the first prediction for a distribution, and the later ones were scored. These fits took "
     "the noise in the answers to be Gaussian."
@@ -48,7 +48,8 @@ def _task(results: Results) -> list[Paragraph]:
     selection = results.selection
     if not selection.protocols:
         sds = sorted({sd for each in selection.subjects for sd in each["sd"].tolist()})
-        stated, scale = series(sds) if len(sds) <= 6 else span(sds), span(ends(selection.subjects[0].constants))
+        stated = series(sds).replace(" and ", " or ") if len(sds) <= 6 else span(sds)
+        scale = span(ends(selection.subjects[0].constants))
         return [[f"Participants predicted rewards with a standard deviation (SD) of {stated} on a scale from {scale}."]]
     protocol, task = selection.protocols[0].typed_as(PotProtocol), selection.task.name
     rewards = list(design.rewards(protocol, task))
