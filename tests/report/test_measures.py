@@ -98,6 +98,31 @@ def test_the_reliability_of_scaling_is_an_upper_bound_and_is_close_where_noise_r
     assert one["scaling"].method == "upper bound" and one["scaling"].reliability > truth - 0.12
 
 
+def test_the_intervals_of_small_studies_hold_the_truth():
+    rng, error = np.random.default_rng(6), 0.6 * 0.4 / 118  # the binomial variance of a share of 118 choices
+    found = [measured(choosers(rng, rng.normal(0.6, 0.05, 12), 2), "bandit")["staying"] for _ in range(40)]
+    truth = 0.05**2 / (0.05**2 + error)
+    print(sum(each.low <= truth <= each.high for each in found))
+    assert sum(each.low <= truth <= each.high for each in found) >= 35
+    assert np.median([each.high - each.low for each in found]) < 0.9
+
+
+@pytest.mark.slow
+def test_so_do_those_of_parameters():
+    def study(seed, people):
+        rng = np.random.default_rng(seed)
+        rates = rng.normal(0.35, 0.07, people)
+        trials = predictors(rng, rates, 5, sds=(10, 10), trials=25)
+        trials.loc[trials["trial"] == 1, "prediction"] = 50
+        found = personal_measures(api.fit(trials, ["rw"], habits=[]))[1]
+        return next(each for each in found if each.score.name == "rw_alpha"), rates
+
+    large, rates = study(0, 400)
+    truth, found = np.corrcoef(large.score.values, rates)[0, 1] ** 2, [study(seed, 20)[0] for seed in range(1, 21)]
+    print(truth, sum(each.low <= truth <= each.high for each in found))
+    assert sum(each.low <= truth <= each.high for each in found) >= 17
+
+
 def test_a_difference_between_groups_is_neither_reliability_nor_retest():
     rng = np.random.default_rng(4)
     loyalty = np.repeat([0.2, 0.8], 60)

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import fdtri
 
 from predtask.analysis.behaviour import Behaviour, Score, behaviour_type
 from predtask.analysis.comparisons.cells import labelled_cells
@@ -24,7 +25,15 @@ from predtask.analysis.terms import terms_of
 from predtask.analysis.trials.rows import grouped
 
 FEWEST_FOR_RELIABILITY = 10  # people; from fewer, the estimate can lie anywhere
+KNOWN = 10**6  # the degrees of freedom of an error that isn't estimated from the spread between people
 Method = Literal["split-half", "upper bound", "posterior"]
+
+
+class Spread(NamedTuple):
+    """A variance, with its degrees of freedom."""
+
+    variance: float
+    freedom: int = KNOWN
 
 
 class PersonalMeasure(NamedTuple):
@@ -33,6 +42,8 @@ class PersonalMeasure(NamedTuple):
     score: Score
     method: Method
     reliability: float
+    low: float  # of its 95% interval
+    high: float
     retest: float  # Pearson's r between the first two sessions
 
 
@@ -60,7 +71,7 @@ class Measures:
             known = score.errors[~np.isnan(score.values)]
             error = float(known @ known) / max(len(known), 1)
             # Standard errors count the noise in the answers, but not the luck of a person's own rewards.
-            yield self._measure(score, "upper bound", error, self._variance(score.values))
+            yield self._measure(score, "upper bound", Spread(error), self._variance(score.values))
 
     def parameters(self, fit: PooledFit) -> Iterator[PersonalMeasure]:
         """Yield the posterior means under a fit to all subjects at once.
@@ -75,20 +86,23 @@ class Measures:
             weight = values.var() / max(values.var() + doubt, 1e-300)
             term = terms.measure(fit.model.name, name)
             score = Score(f"{fit.model.name}_{name}", term._replace(name=f"modelled {term.name}"), values)
-            yield self._measure(score, "posterior", weight * doubt, self._variance(values))
+            yield self._measure(score, "posterior", Spread(weight * doubt), self._variance(values))
 
-    def _measure(self, score: Score, method: Method, error: float, variance: float) -> PersonalMeasure:
-        reliability = float(np.clip(1 - error / variance, 0, 1)) if variance > 0 else math.nan
-        return PersonalMeasure(score, method, reliability, self._retest(score.values))
+    def _measure(self, score: Score, method: Method, error: Spread, whole: Spread) -> PersonalMeasure:
+        """Return the measure. The ratio of the two variances is off by a factor that has an F distribution."""
+        share = error.variance / whole.variance if whole.variance > 0 else math.nan
+        factors = np.array([1, *fdtri(whole.freedom, error.freedom, [0.975, 0.025])])
+        reliability, low, high = (1 - share * factors).clip(0, 1).tolist()
+        return PersonalMeasure(score, method, reliability, low, high, self._retest(score.values))
 
-    def _variance(self, values: Array) -> float:
-        """Return the variance within cells, or NaN if too few people have a value."""
+    def _variance(self, values: Array) -> Spread:
+        """Return the variance within cells, which is NaN if too few people have a value."""
         known = ~np.isnan(values)
         cells = self._cells[known]
         freedom = len(cells) - len(set(cells.tolist()))
         if min(len(set(self._people[known].tolist())), freedom + 1) < FEWEST_FOR_RELIABILITY:
-            return math.nan
-        return float((_centred(values[known], cells) ** 2).sum() / freedom)
+            return Spread(math.nan)
+        return Spread(float((_centred(values[known], cells) ** 2).sum() / freedom), freedom)
 
     def _retest(self, values: Array) -> float:
         if len(self.sessions) < 2:

@@ -99,7 +99,8 @@ class Sample:
         A table's other columns are passed over, since nothing has checked them for codes such as 99.
         """
         results, cohort = self._results, self._results.selection.cohort
-        factors = {x.name: x for effect in results.differences.effects for x in effect.contrast.terms}
+        contrasts = [effect.contrast for effect in results.differences.effects]
+        factors = {x.name: x for each in contrasts for x in (*each.terms, *each.others)}
         factors |= {each.name: each for each in results.groups.compared}
         details = {x.id: vars(x.details) for x in (cohort.people if cohort else ()) if x.id in self.group_of}
         for name in dict.fromkeys([*DETAILS, *factors]):

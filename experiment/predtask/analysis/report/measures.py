@@ -23,7 +23,7 @@ METHODS: dict[Method, str] = {
 HEADINGS = {
     "measure": "Measure",
     "column": "Its column",
-    "reliability": "Reliability",
+    "reliability": "Reliability (95% interval)",
     "method": "Method",
     "retest": "Retest r",
     "advice": "Advice",
@@ -39,10 +39,9 @@ def section(results: Results) -> Section:
     columns |= {"trials": [len(each["trial"]) for each in subjects]}
     values = pd.DataFrame(columns | {each.score.name: each.score.values for each in measures})
     rows = [
-        (x.score.name, x.score.term.label, x.reliability, x.method, x.retest, _advice(x), x.score.term.meaning or None)
-        for x in measures
+        (x.score.name, x.score.term.label, *x[1:], _advice(x), x.score.term.meaning or None) for x in measures
     ]
-    frame = pd.DataFrame(rows, columns=["column", "measure", "reliability", "method", "retest", "advice", "meaning"])
+    frame = pd.DataFrame(rows, columns=["column", "measure", *PersonalMeasure._fields[1:], "advice", "meaning"])
     has_retest = frame["retest"].notna().any()
     caption = [
         "How reliable each measure is in these data, from 0 to 1, within each group and session "
@@ -55,7 +54,8 @@ def section(results: Results) -> Section:
             "higher where an estimate also follows a person's other traits."
         )
     headings = {name: words for name, words in HEADINGS.items() if name != "retest" or has_retest}
-    shown = frame.assign(**{x: frame[x].map("{:z.2f}".format, na_action="ignore") for x in ("reliability", "retest")})
+    stated = [None if math.isnan(x.low) else f"{x.reliability:.2f} ({x.low:.2f} to {x.high:.2f})" for x in measures]
+    shown = frame.assign(reliability=stated, retest=frame["retest"].map("{:z.2f}".format, na_action="ignore"))
     blocks: list[Block] = [
         " ".join(_verdicts(measures)),
         Table(None, shown, " ".join(caption), headings=headings),
@@ -72,7 +72,9 @@ def _grade(measure: PersonalMeasure) -> str:
     shown = round(measure.reliability, 2)
     if shown < POOR:
         return UNRELIABLE
-    return UNSURE if measure.method == "upper bound" else USABLE if shown >= GOOD else WEAK
+    if measure.method == "upper bound" or not measure.low:
+        return UNSURE
+    return USABLE if shown >= GOOD else WEAK
 
 
 def _advice(measure: PersonalMeasure) -> str:
@@ -99,7 +101,7 @@ def _verdicts(measures: Sequence[PersonalMeasure]) -> Iterator[str]:
 def _guidance(results: Results, maker: Measures, *, is_uneven: bool) -> Iterator[str]:
     yield (
         "Noise shrinks a correlation by the square root of the reliability: at 0.5, a true 0.4 shows as 0.28, and "
-        "takes twice the people to find. With few people the reliabilities are themselves rough."
+        "takes twice the people to find."
     )
     if leading := results.hierarchy.leading:
         yield (

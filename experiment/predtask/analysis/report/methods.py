@@ -118,17 +118,12 @@ def _asked(questions: Iterable[Hypothesis]) -> list[str]:
     return list(dict.fromkeys(map(_about, questions)))
 
 
-def adjustments(results: Results) -> str:
+def _adjustments(results: Results) -> str:
     """Return what each column is adjusted for, in the tests that no plan states."""
     contrasts = [each.contrast for each in results.differences.effects if not each.planned]
     made = {capital(_about(each, "the effect of ")): each.adjusted_for for each in contrasts}
     sentences = [f"{name} was adjusted for {series(others)}." for name, others in made.items() if others]
     return " ".join(sentences) or "No adjustment was made for any other variable."
-
-
-def free_titles(results: Results) -> str:
-    """Return what a sentence calls the model-free measures that were tested."""
-    return series(dict.fromkeys(each.title for each in results.differences.model_free))
 
 
 def comparing(results: Results) -> Iterator[str]:
@@ -162,7 +157,7 @@ def _tests(results: Results) -> Iterator[str]:
         f"cell's mean on those variables. {shares}"
     )
     if exploratory := [each.contrast for each in found.effects if not each.planned]:
-        adjusted = adjustments(results)
+        adjusted = _adjustments(results)
         has_plan = len(exploratory) < len(found.effects)
         yield f"In the exploratory tests, {adjusted[0].lower()}{adjusted[1:]}" if has_plan else adjusted
     yield (

@@ -162,11 +162,10 @@ def _behaviour(sample: Sample, scores: Sequence[Score]) -> list[Block]:
     people = Table("behaviour", frame, shown=False)
     frame = pd.DataFrame(means, columns=["measure", "condition", "n", "mean", "sd", "low", "high", *labels])
     summary = Table("behaviour_by_group", frame, shown=False)
-    terms = dict.fromkeys(score.term for score in scores)
+    whole = [score for score in scores if not score.condition]
     caption = [
         "What people did: the mean (SD) over people, with no adjustment (`behaviour_by_group.tsv`).",
-        *(f"{capital(term.name)}: {term.meaning}." for term in terms if term.meaning),
-        *(score.caution for score in scores if score.caution),
+        *(f"{capital(x.term.name)}: {x.term.meaning}. {x.caution}".strip() for x in whole),
     ]
     headings = [f"{cell.label} (n = {len(cell.members)})" for cell in cells]
     table = _by_columns("", headings, shown, " ".join(caption))

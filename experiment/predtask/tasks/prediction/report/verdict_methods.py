@@ -49,7 +49,8 @@ def methods(results: Results) -> Iterator[str]:
     if MODEL in tests:
         has_twins = (results.verdict["method"] == TWINS).any()
         only = ", using only the distributions whose cue stood for their true SD" if has_twins else ""
-        yield f"{tests[MODEL]}{only}. {MODEL_TEST}"
+        opening = tests[MODEL].replace("we tested", "we also tested") if TWINS in tests else tests[MODEL]
+        yield f"{opening}{only}. {MODEL_TEST}"
         if found.assumes_cue:
             yield "We took each distribution's SD to have been shown as a cue. [The table doesn't say so; check it.]"
         if compares_twins:
