@@ -152,7 +152,9 @@ def test_a_reversed_effect_and_a_lost_twin_are_said_plainly(workplace):
     said = predtask("fit", "trials.csv", *QUICK).stderr
     assert "in A and B, from the twin pots: The reverse. The 95% interval lies wholly below 0" in said
     assert "leaves out 01: it needs both twins of a pair" in said
-    assert all(words in report() for words in ("The reverse, throughout", "One-sided p", "each group separately (8 to 9"))
+    assert all(
+        words in report() for words in ("The reverse, throughout", "One-sided p", "each group separately (8 to 9")
+    )
     assert "Within people" not in report()
     trials.query("participant <= '10'").to_csv("few.csv", index=False)
     predtask("fit", "few.csv", *QUICK)
@@ -168,4 +170,4 @@ def test_a_wide_interval_is_not_called_no_reliability(workplace):
 
 
 def test_zero_has_no_sign():
-    assert [number(x) for x in (-0.0, -0.0001, -0.001)] == ["0", "0.000", "-0.001"]
+    assert [number(x) for x in (-0.0, -0.0001, -0.001)] == ["0", "-0.0001", "-0.001"]

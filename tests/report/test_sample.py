@@ -68,14 +68,19 @@ def test_everyone_who_came_is_counted_once_and_no_reason_is_told(study):
 
 
 def test_the_plan_s_rules_and_covariates_are_in_the_tables(study):
-    plan = 'format = 1\nadjust_for = ["age"]\n[[test]]\nmeasure = "scaling"\nby = "group"\n[leave_out]\nmost_misses = 0.2\n'
+    test = '[[test]]\nmeasure = "scaling"\nby = "group"'
+    plan = f'format = 1\nadjust_for = ["age"]\n{test}\n[leave_out]\nmost_misses = 0.2\n'
     edit("conditions/protocol.toml", "# groups =", "groups =")
     Path("conditions/analysis.toml").write_text(plan, encoding="utf-8")
     trials = api.simulate("rw", 13).assign(age=lambda x: 20 + x["participant"].astype(int) ** 2 % 17)
     trials.loc[(trials["participant"] == "01") & (trials["trial"] % 3 == 0), "prediction"] = np.nan
     trials.to_csv("t.csv", index=False)
     predtask("fit", "t.csv", *QUICK)
-    assert {key: n for key, n in flow().items() if key[1] == "A"} == {("came", "A"): 7, ("plan", "A"): 1, ("analysed", "A"): 6}
+    assert {key: n for key, n in flow().items() if key[1] == "A"} == {
+        ("came", "A"): 7,
+        ("plan", "A"): 1,
+        ("analysed", "A"): 6,
+    }
     kept = trials.query("participant != '01'")
     assert table("demographics").query("group == '(all)'")["mean"].tolist() == [pytest.approx(kept["age"].mean())]
     assert set(table("behaviour")["participant"]) == set(table("measures")["participant"]) == set(kept["participant"])

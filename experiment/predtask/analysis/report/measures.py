@@ -38,9 +38,7 @@ def section(results: Results) -> Section:
     columns |= {name: [each.labels.get(name) for each in subjects] for name in maker.selection.label_columns}
     columns |= {"trials": [len(each["trial"]) for each in subjects]}
     values = pd.DataFrame(columns | {each.score.name: each.score.values for each in measures})
-    rows = [
-        (x.score.name, x.score.term.label, *x[1:], _advice(x), x.score.term.meaning or None) for x in measures
-    ]
+    rows = [(x.score.name, x.score.term.label, *x[1:], _advice(x), x.score.term.meaning or None) for x in measures]
     frame = pd.DataFrame(rows, columns=["column", "measure", *PersonalMeasure._fields[1:], "advice", "meaning"])
     has_retest = frame["retest"].notna().any()
     caption = [
@@ -107,7 +105,7 @@ def _guidance(results: Results, maker: Measures, *, is_uneven: bool) -> Iterator
         yield (
             f"The parameters are posterior means under the {terms_of(maker.selection.task).model(leading.model.name)} "
             "model, from one fit that knows nothing of groups, sessions or the brain. It draws everyone towards the "
-            "same mean, which can't create a correlation, but understates the differences between people and groups. "
+            "same mean, so no group's mean enters its members' values, but differences come out too small. "
             "The other measures aren't shrunken."
         )
     else:

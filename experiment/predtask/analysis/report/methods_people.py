@@ -37,6 +37,8 @@ def participants(results: Results) -> Iterator[str]:
     yield from _details(sample)
     if sample.sessions[1:]:
         yield _sessions(sample)
+    elif any(len(set(each.columns.get("session", ()))) > 1 for each in sample.subjects):
+        yield "A participant's sessions were fitted together."
     if runs := sample.excluded_runs:
         yield f"We also excluded {count(sum(runs), 'run')}, from {count(len(runs), 'participant')}."
     if runs or "excluded" in left_out:

@@ -228,4 +228,5 @@ def _attention_notes(subjects: Sequence[Subject], scores: Scores) -> Iterator[st
         occasions = (cells for name, cells in scores.cells.items() if name.column == f"{questionnaire}_{FAILED}")
         failed = {label for cells in occasions for label, cell in cells.items() if cell != "0"}
         if people := [spelt for label, spelt in labels.items() if label in failed]:
-            yield f"These failed an attention item of the questionnaire `{questionnaire}`: {listed(people, len(people))}."
+            names = listed(people, len(people))
+            yield f"These failed an attention item of the questionnaire `{questionnaire}`: {names}."

@@ -69,9 +69,7 @@ class TableReader:
             stated["scale_low"] = np.nan_to_num(lows).tolist()
         widest = {"scale": max(stated["scale"]), "scale_low": min(stated["scale_low"])} if "scale" in stated else {}
         sheet, columns = self._read(sheet, self.reading.ends(widest or self.constants, ours=ours))
-        # Another program's `rt` may be that of any screen, so it takes --column to vouch for it.
-        if RT in sheet.columns and (ours or RT in self.reading.renames):
-            columns[RT] = np.array(sheet.numbers(RT, 0, remedy="Leave a missed trial's cell empty."))
+        columns |= self._response_times(sheet, ours=ours)
         people = ((key.participant.lower(), key.session, key.run) for key in keys)
         for rows in places_by_key(zip(people, kinds, attempts, strict=True)).values():
             rows, run = _in_order(columns, rows)
@@ -114,6 +112,18 @@ class TableReader:
         compared = sheet.columns.keys() & {"group", "protocol", *self.reading.compare}
         blanked = {name: without_codes(name, sheet.columns[name], self.reading.missing) for name in compared}
         return sheet.with_columns(blanked), columns
+
+    def _response_times(self, sheet: Sheet, *, ours: bool) -> Columns:
+        """Return that column, if there is one. Another program's may be of any screen, so --column must vouch for it."""
+        is_named = RT in self.reading.renames
+        if RT not in sheet.columns or not (ours or is_named):
+            return {}
+        try:
+            return {RT: np.array(sheet.numbers(RT, 0, remedy="Leave a missed trial's cell empty."))}
+        except Refusal:
+            if is_named:
+                raise
+            return {}  # no fit needs it
 
     def _labels(self, sheet: Sheet, rows: Sequence[int]) -> dict[str, str]:
         """Return the run's session, and its group and compared columns where they have one value throughout."""
