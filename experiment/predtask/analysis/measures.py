@@ -69,9 +69,9 @@ class Measures:
         for score in self.behaviour.estimated():
             assert score.errors is not None
             known = score.errors[~np.isnan(score.values)]
-            error = float(known @ known) / max(len(known), 1)
+            error = Spread(float(known @ known) / max(len(known), 1))
             # Standard errors count the noise in the answers, but not the luck of a person's own rewards.
-            yield self._measure(score, "upper bound", Spread(error), self._variance(score.values))
+            yield self._measure(score, "upper bound", error, self._variance(score.values))
 
     def parameters(self, fit: PooledFit) -> Iterator[PersonalMeasure]:
         """Yield the posterior means under a fit to all subjects at once.

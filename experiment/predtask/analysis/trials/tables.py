@@ -114,7 +114,7 @@ class TableReader:
         return sheet.with_columns(blanked), columns
 
     def _response_times(self, sheet: Sheet, *, ours: bool) -> Columns:
-        """Return that column, if there is one. Another program's may be of any screen, so --column must vouch for it."""
+        """Return that column, if any. Another program's may be of any screen, so --column must vouch for it."""
         is_named = RT in self.reading.renames
         if RT not in sheet.columns or not (ours or is_named):
             return {}
