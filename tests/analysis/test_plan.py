@@ -57,7 +57,7 @@ def simulated(tmp_path_factory):
     (folder / FILE).write_text(PLAN, encoding="utf-8")
     settings = "--set", "A:nu=1", "--set", "B:nu=0"
     predtask("simulate", "--participants", 14, "--out", folder / "data", "--study", folder, *settings)
-    rows = (f"{n:02},{20 + n * 7 % 23},{n * 5 % 17 if n > 1 else ''},{'xy'[n % 4 // 2]}\n" for n in range(1, 15))
+    rows = (f"{n:02},{20 + n * 7 % 23},{n * 3 % 11 if n > 1 else ''},{'xy'[n % 4 // 2]}\n" for n in range(1, 15))
     (folder / "with.csv").write_text("participant,age,score,site\n" + "".join(rows))
     return folder
 
@@ -268,18 +268,19 @@ def test_the_report_states_the_plan(planned):
 
 @pytest.mark.slow
 def test_recover_writes_a_text_whose_figures_are_its_tables(planned):
-    state(f"{PLAN}[leave_out]\nchance = true")
+    state(f"{PLAN}{one_test(model='adaptive_ph', measure='alpha', by='score')}[leave_out]\nchance = true")
     options = "--out", "plans", "--participants", 4, "--model", "adaptive_ph"
-    predtask("recover", *options, "--pool", 100, "--set", "A:nu=1", "--set", "B:nu=0")
+    predtask("recover", *options, "--pool", 100, "--set", "A:nu=1", "--set", "B:nu=0", "--covariate", "alpha=0.7")
     text = Path("plans/preregistration.md").read_text(encoding="utf-8")
     needed = next(row for row in read("plans/needed.tsv") if row["parameter"] == "scaling")
-    assert float(needed["level"]) == 0.05 / 4 == float(read("plans/power.tsv")[0]["level"])
+    assert float(needed["level"]) == 0.05 / 5 == float(read("plans/power.tsv")[0]["level"])
     for sentence in [
         "Each participant will play 3 runs of 42 trials",
-        "The 4 primary tests will be corrected among themselves",
+        "The 5 primary tests will be corrected among themselves",
         "adjusted for age, which we will not test",
         "we will leave out anyone whose answers follow the rewards no better than chance.",
         f"needs about {float(needed['participants']):.0f} participants",
+        "Test 4: a true correlation of 0.7 between score and the first learning rate needs about",
         "No power was worked out for test 3.",
     ]:
         assert sentence in text and sentence in words("plans")

@@ -7,9 +7,8 @@ the error is HC3. tests/analysis/test_regression.py checks both against R's club
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import orth
 
-from predtask.analysis.statistics import Array
+from predtask.analysis.statistics import Array, orth
 
 People = NDArray[np.int64]  # for each row, the number of the person whose it is
 NEGLIGIBLE = 1e-6  # as a share of the whole; below it lies rounding error

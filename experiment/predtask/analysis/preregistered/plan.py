@@ -1,7 +1,7 @@
 """A study's plan, with its names checked against the task's measures and models."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +13,7 @@ from predtask.analysis.models.base import Model
 from predtask.analysis.models.families import family_of, named_model
 from predtask.analysis.screening import Limits, Rule
 from predtask.analysis.terms import Term, terms_of
-from predtask.analysis.trials.levels import AS_LEVELS, AS_REAL
+from predtask.analysis.trials.levels import AS_LEVELS, AS_REAL, DESIGN_COLUMNS
 from predtask.core.design.analysis_plan import LeaveOut, StatedPlan, StatedTest, plan_file, stated_plan
 from predtask.core.design.protocol import Protocol
 from predtask.core.errors import Refusal, suggest
@@ -69,9 +69,13 @@ class PrimaryTest(NamedTuple):
         """What is tested. Two tests with one key give the same answer."""
         return self.measure, self.model, frozenset((each.name, each.as_levels) for each in self.by)
 
-    def covers(self, effect: Effect) -> bool:
-        """Return whether an effect answers this test."""
-        return effect.subject == (frozenset(each.name for each in self.by), self.model, self.measure)
+    def is_like(self, columns: Iterable[str], model: str | None, measure: str) -> bool:
+        """Return whether a simulated study's test stands for this one. Its score stands for any further column."""
+
+        def kinds(names: Iterable[str]) -> list[str]:
+            return sorted(name if name in DESIGN_COLUMNS else "" for name in names)
+
+        return (kinds(columns), model, measure) == (kinds(each.name for each in self.by), self.model, self.measure)
 
 
 @dataclass(frozen=True)
@@ -124,8 +128,8 @@ class Plan:
         return sum(math.prod(pairs.get(x.name, 1) for x in test.by) if test.by else verdicts for test in self.tests)
 
     def level_of(self, effect: Effect, protocol: Protocol) -> float | None:
-        """Return the level that is sure to make a planned effect a finding, or None if it isn't planned."""
-        return LEVEL / self.size(protocol) if any(test.covers(effect) for test in self.tests) else None
+        """Return the level that is sure to make a simulated effect a finding, or None if it isn't planned."""
+        return LEVEL / self.size(protocol) if any(test.is_like(*effect.subject) for test in self.tests) else None
 
     @contextmanager
     def named_in_refusals(self, compared: Collection[str]) -> Iterator[None]:

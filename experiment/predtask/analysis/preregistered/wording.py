@@ -62,7 +62,7 @@ def rule_words(rule: Rule, limit: float | None) -> str:
     if rule == "misses":
         return f"who misses more than {100 * limit:g}% of the trials" if limit else "who misses any trial"
     if rule == "missing_runs":
-        return f"who lacks more than {count(most, 'run')}" if most else "who lacks a run"
+        return "who lacks all or most of " + (f"more than {count(most, 'run')}" if most else "a run")
     return f"who fails {f'more than {most}' if most else 'any'} of the comprehension questions and attention items"
 
 

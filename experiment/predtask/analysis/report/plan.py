@@ -1,10 +1,9 @@
 """The planned analysis: what it stated, what came of each test, and whether it changed."""
 
-from collections.abc import Iterator
 
 import pandas as pd
 
-from predtask.analysis.comparisons.effects import LEVEL, Outcome
+from predtask.analysis.comparisons.effects import Outcome
 from predtask.analysis.fitting import Results
 from predtask.analysis.preregistered import wording
 from predtask.analysis.preregistered.plan import Plan, PrimaryTest
@@ -28,21 +27,8 @@ HEADINGS = {
 
 
 def summary(results: Results) -> list[Block]:
-    """Return a line for the first screen, with what the findings don't say."""
-    return [line] if (line := " ".join(filter(None, [*_tallies(results), results.standing.headline]))) else []
-
-
-def _tallies(results: Results) -> Iterator[str]:
-    table = results.planned
-    verdicts = table[table["column"].isna() & table["reason"].isna()]
-    if len(table) > 1 and not verdicts.empty:
-        name = wording.measure_words(results.selection.task, None, verdicts["parameter"].iloc[0])
-        above = verdicts[verdicts["p"] < LEVEL]
-        where = f" in {'; '.join(above['contrast'])}" if 0 < len(above) < len(verdicts) else ""
-        answer = "not clearly above zero" if above.empty else f"above zero{where}"
-        yield f"Corrected for all {len(table)} planned tests, {name} is {answer}."
-    if unmade := int(table["reason"].notna().sum()):
-        yield f"{count(unmade, 'planned test')} can't be made."
+    """Return the first screen's line on whether the plan changed, or on why none is followed."""
+    return [results.standing.headline] if results.standing.headline else []
 
 
 def section(results: Results) -> Section:
@@ -128,7 +114,5 @@ def methods(results: Results) -> list[str]:
         if results.differences.exploratory:
             sentences.append("All other tests were exploratory.")
     if whom := wording.whom_left_out(plan):
-        unit = "session" if "session" in results.selection.label_columns else "participant"
-        gone = count(len(results.left_out_by_plan), unit) if results.left_out_by_plan else "nobody"
-        sentences.append(f"Following the plan, we left out {whom}, which was {gone}.")
-    return [*sentences, results.standing.headline]
+        sentences.append(f"The plan's rule is to leave out {whom}.")
+    return [*sentences, results.standing.text]

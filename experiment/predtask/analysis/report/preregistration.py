@@ -9,11 +9,12 @@ import pandas as pd
 from predtask import __version__
 from predtask.analysis.comparisons.effects import LEVEL
 from predtask.analysis.findings import Findings, findings_type
-from predtask.analysis.planning.effects import POWER
+from predtask.analysis.planning.effects import COVARIATE, POWER
 from predtask.analysis.planning.recovery import SLOTS, RecoveryRequest
 from predtask.analysis.preregistered import wording
-from predtask.analysis.preregistered.plan import Plan, PrimaryTest, study_plan
+from predtask.analysis.preregistered.plan import Plan, PrimaryTest
 from predtask.analysis.report.blocks import Attachment, Block, Heading, Section, Table
+from predtask.analysis.report.planning import Names, participants
 from predtask.analysis.statistics import FEWEST_PEOPLE
 from predtask.analysis.terms import terms_of
 from predtask.analysis.trials.levels import DESIGN_COLUMNS
@@ -29,7 +30,7 @@ Tables = Mapping[str | None, pd.DataFrame]
 
 def section(asked: RecoveryRequest, worked_out: Sequence[Section]) -> Section:
     """Return the section, from the study's plan and the tables of the sections that are `worked_out`."""
-    if not (plan := study_plan(asked.study, asked.task, asked.models)):
+    if not (plan := asked.plan):
         return Section(TITLE, [f"This task has no plan to write one from. {wording.HOW_TO_PLAN}"])
     tables = {block.name: block.frame for each in worked_out for block in each.blocks if isinstance(block, Table)}
     trials = [asked.first.plan(slot).unanswered for slot in range(1, SLOTS + 1)]
@@ -57,7 +58,7 @@ def _design(asked: RecoveryRequest, findings: Findings) -> Iterator[str]:
     yield f"Each participant will play {runs} run{'s' * (runs != '1')} of {lengths} trials of the {task} task{each}."
     if asked.family.takes_sds:
         sds = np.unique(np.concatenate([subject["sd"] for subject in findings.selection.subjects])).tolist()
-        yield f"Rewards will come from distributions with an SD of {series(sds)} points."
+        yield f"Rewards will come from distributions with {'SDs' if sds[1:] else 'an SD'} of {series(sds)} points."
     if protocol.groups[1:]:
         yield f"There will be {len(protocol.groups)} groups ({series(protocol.groups)}). [Say how people are assigned.]"
     yield f"We will run and analyse the study with predtask {__version__}; the protocol's code is {code_of(protocol)}."
@@ -148,7 +149,7 @@ def _correction(asked: RecoveryRequest, plan: Plan) -> str:
 def _power(asked: RecoveryRequest, plan: Plan, tables: Tables) -> Iterator[str]:
     yield "[State how many participants you will recruit, and when you will stop.]"
     figures = {test.number: list(_figures(asked, test, tables)) for test in plan.tests}
-    yield from (f"Test {number}: {' '.join(own)}" for number, own in figures.items() if own)
+    yield from (f"Test {number}: {each}" for number, own in figures.items() for each in own)
     if lacking := [number for number, own in figures.items() if not own]:
         yield (
             f"[No power was worked out for test{'s' * (len(lacking) > 1)} {series(lacking)}. `recover` does that for "
@@ -156,19 +157,19 @@ def _power(asked: RecoveryRequest, plan: Plan, tables: Tables) -> Iterator[str]:
             "first with --model.]"
         )
     if any(figures.values()):
-        model = terms_of(asked.task).model(asked.expected.model.name)
         compared = any(figures[test.number] for test in plan.tests if test.by)
-        whom = f" For the comparisons they followed the {model} model ({_ranges(asked)})." if compared else ""
+        whom = f" For the comparisons they were {_simulated(asked)}." if compared else ""
         yield (
-            f"These figures come from simulated participants on this study's schedules.{whom} They allow neither for "
+            f"These figures come from simulated participants on this study's schedules.{whom} The figures allow neither for "
             "exclusions nor for nuisance covariates."
         )
 
 
-def _ranges(asked: RecoveryRequest) -> str:
-    """Return the simulated people's parameters, with those that a group or a session has of its own."""
+def _simulated(asked: RecoveryRequest) -> str:
+    """Return the simulated people's model and parameters, with those that a group or a session has of its own."""
     own = [each for each in asked.settings if ":" in each.partition("=")[0]]
-    return asked.expected.describe() + (f"; but {', '.join(own)}" if own else "")
+    names, exceptions = Names(asked), f"; but {', '.join(own)}" if own else ""
+    return f"{names.people(asked.expected)} ({names.ranges(asked.expected)}{exceptions})"
 
 
 def _figures(asked: RecoveryRequest, test: PrimaryTest, tables: Tables) -> Iterator[str]:
@@ -176,7 +177,7 @@ def _figures(asked: RecoveryRequest, test: PrimaryTest, tables: Tables) -> Itera
     groups, none = len(asked.protocol.groups) or 1, pd.DataFrame()
 
     def people(in_all: float) -> str:
-        return f"{in_all:,.0f} participants" + (f" ({in_all / groups:,.0f} per group)" if groups > 1 else "")
+        return participants(in_all / groups, groups)
 
     if not test.by:
         if not (power := tables.get("power", none)).empty:
@@ -189,7 +190,7 @@ def _figures(asked: RecoveryRequest, test: PrimaryTest, tables: Tables) -> Itera
     needed = list(_rows_of(asked, test, tables.get("needed", none)).itertuples())
     for row in needed:
         enough = f"about {people(row.participants)}" if row.participants > 0 else "more people than we simulated"
-        yield f"an effect of {row.effect:z.2g} ({row.contrast}) needs {enough}, for {POWER:.0%} power at {_level(row)}."
+        yield f"{_supposed(asked, test, row)} needs {enough}, for {POWER:.0%} power at {_level(row)}."
     detectable = _rows_of(asked, test, tables.get("detectable", none))
     if not needed and not detectable.empty:
         row = next(detectable[detectable["per_group"] == EXAMPLE_SIZE].nlargest(1, "difference").itertuples())
@@ -200,10 +201,19 @@ def _rows_of(asked: RecoveryRequest, test: PrimaryTest, table: pd.DataFrame) -> 
     """Return the rows of needed.tsv or detectable.tsv that are about a test."""
     if table.empty:
         return table
-    columns = table["column"].map(lambda text: set(text.split(":")) == {each.name for each in test.by})
-    owners = [test.model] if test.model else list(findings_type(asked.task).columns)
-    return table[columns & table["model"].isin(owners) & (table["parameter"] == test.measure)]
+    free = findings_type(asked.task).columns
+    rows = zip(table["column"], table["model"], table["parameter"], strict=True)
+    return table[[test.is_like(by.split(":"), None if model in free else model, name) for by, model, name in rows]]
+
+
+def _supposed(asked: RecoveryRequest, test: PrimaryTest, row: Any) -> str:
+    """Return the effect that a row of needed.tsv was worked out for."""
+    if row.column != COVARIATE:
+        return f"an effect of {row.effect:z.2g} ({row.contrast})"
+    parameter, _, r = (each.strip() for each in (asked.covariate or "").partition("="))
+    trait = terms_of(asked.task).measure(asked.expected.model.name, parameter).name
+    return f"a true correlation of {r} between {test.by[0].name} and the {trait}"
 
 
 def _level(row: Any) -> str:
-    return f"a two-sided level of {row.level:.2g}"
+    return f"a two-sided level of {row.level:.3g}"
