@@ -35,6 +35,12 @@ model = "rw"
 measure = "alpha"
 by = "group"
 """
+OWN_MODEL = """
+from predtask import api
+def update(parameters, mean, state, reward, sd):
+    return mean + parameters[0] * (reward - mean), state
+mine = api.learner("mine", update, {"rate": (0, 1)})
+"""
 QUICK = "--model", "running_mean", "--no-pooling", "--no-report"
 FIGURES = ["n", "estimate", "low", "high", "p_uncorrected"]
 SAMPLE = Path(__file__).parents[1] / "samples/format-1/rehearsal"
@@ -114,6 +120,18 @@ def test_a_test_that_cannot_be_made_says_why_and_still_counts(planned):
     assert one_group.planned["reason"][0] == "everyone has the same `group`."
 
 
+@pytest.mark.slow
+def test_a_planned_interaction_of_a_model_of_ones_own(study):
+    edit("conditions/protocol.toml", "format = 1", 'format = 1\ngroups = ["A", "B"]\nsessions = ["pre", "post"]')
+    Path("mine.py").write_text(OWN_MODEL)
+    state(one_test(model="mine.py:mine", measure="rate", by="session:group") + one_test(measure="scaling", by="group"))
+    results = api.fit(api.simulate("rw", 10, parameters={"alpha": 0.3, "B:post:alpha": 0.7}), ["rw"])
+    interaction, of_group = results.planned.itertuples()
+    assert (interaction.model, interaction.contrast) == ("mine", "(post - pre) x (B - A)")
+    assert interaction.estimate == pytest.approx(0.4, abs=0.1) and of_group.adjusted_for == "session"
+    assert set(results.effects.query("planned == 0")["column"]) == {"session", "group", "session:group"}
+
+
 def test_only_the_stated_rules_leave_people_out_and_without_gives_the_same(planned):
     trials, rng = api.read_trials("data"), np.random.default_rng(1)
     guesser, sleeper = trials["participant"] == "03", trials["participant"] == "04"
@@ -191,7 +209,8 @@ def test_a_change_is_one_of_content(planned):
     state(PLAN.replace('"rw"', '"ph"') + "[leave_out]\nmost_misses = 0.1")
     changed, added, dropped = re.split(r" (?:Added|Dropped) since [\d-]+: ", standing())
     assert (
-        changed == "The plan changed after the first participant began. It was another for 14 of the 14 participants."
+        changed
+        == "The plan changed after the first participant began. A different one was recorded for 14 of 14 participants."
     )
     assert "Pearce-Hall model depends on group; leaving out anyone who misses more than 10% of the trials." in added
     assert dropped == "the test of whether the learning rate of the Rescorla-Wagner model depends on group."
@@ -253,6 +272,7 @@ def test_check_reads_the_plan(study):
     assert found["conditions"]["result"] == "ok"
 
 
+@pytest.mark.slow
 def test_the_report_states_the_plan(planned):
     said = predtask("fit", "--out", "fits", "--model", "ph", "--with", "with.csv", "--compare", "score").stderr
     text, table = words("fits"), read("fits/planned.tsv")
@@ -279,7 +299,7 @@ def test_recover_writes_a_text_whose_figures_are_its_tables(planned):
         "The 5 primary tests will be corrected among themselves",
         "adjusted for age, which we will not test",
         "we will leave out anyone whose answers follow the rewards no better than chance.",
-        f"needs about {float(needed['participants']):.0f} participants",
+        f"needs about {float(needed['per_group']):.0f} participants per group",
         "Test 4: a true correlation of 0.7 between score and the first learning rate needs about",
         "No power was worked out for test 3.",
     ]:

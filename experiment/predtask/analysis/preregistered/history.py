@@ -42,15 +42,15 @@ def history(selection: Selection, plan: Plan) -> Standing:
     began = f"the first participant began, on {first.date}"
     if others := [each for each in moments if each.plan is not None and each.plan.keys() != now.keys()]:
         earlier = others[0]
-        whom = f"{len({each.participant for each in others})} of the {count(people, 'participant')}"
+        whom = f"{len({each.participant for each in others})} of {count(people, 'participant')}"
         if not any(each.plan for each in moments[: moments.index(others[-1]) + 1]):
             details = f"There was no plan on {earlier.date}, and {whom} played without one."
             return Standing("The plan was written only after people had begun.", (details,))
         headline = "The plan changed after the first participant began."
         stated = next((each for each in others if each.plan), None)
-        details = f"It was another for {whom}."
+        details = f"A different one was recorded for {whom}."
         if not earlier.plan:
-            details = f"There was none on {earlier.date}, and it was another or none for {whom}."
+            details = f"There was none on {earlier.date}, and a different one or none was recorded for {whom}."
         return Standing(headline, (details, *(_changes(stated, now) if stated else ())))
     if unknown := [each for each in moments if each.plan is None]:
         why = "are from a predtask that didn't record it" if unknown[0].record is None else "say that it had a mistake"

@@ -1,6 +1,5 @@
 """The planned analysis: what it stated, what came of each test, and whether it changed."""
 
-
 import pandas as pd
 
 from predtask.analysis.comparisons.effects import Outcome

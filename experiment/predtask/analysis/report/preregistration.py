@@ -43,7 +43,9 @@ def section(asked: RecoveryRequest, worked_out: Sequence[Section]) -> Section:
         "Correction for multiple tests": [_correction(asked, plan)],
         "Sample size and power": list(_power(asked, plan, tables)),
     }
-    blocks: list[Block] = [block for title, paragraphs in parts.items() for block in (Heading(title), *paragraphs)]
+    blocks: list[Block] = []
+    for title, paragraphs in parts.items():
+        blocks += [Heading(title), *paragraphs]
     text = "\n\n".join(f"## {each.text}" if isinstance(each, Heading) else str(each) for each in blocks)
     saved = Attachment(FILE, f"# Preregistration\n\n{text}\n".encode(), "This text, to edit")
     return Section(TITLE, ["Fill in what is in square brackets, which only you can know.", *blocks, saved])
@@ -160,8 +162,8 @@ def _power(asked: RecoveryRequest, plan: Plan, tables: Tables) -> Iterator[str]:
         compared = any(figures[test.number] for test in plan.tests if test.by)
         whom = f" For the comparisons they were {_simulated(asked)}." if compared else ""
         yield (
-            f"These figures come from simulated participants on this study's schedules.{whom} The figures allow neither for "
-            "exclusions nor for nuisance covariates."
+            f"These figures come from simulated participants on this study's schedules.{whom} The figures allow "
+            "neither for exclusions nor for nuisance covariates."
         )
 
 
