@@ -156,4 +156,4 @@ def test_a_model_of_one_s_own_may_keep_the_name_of_a_newer_built_in_one(workplac
     predtask("fit", "trials.csv", "--out", "fits", "--model", "all", "--model", "own.py:vkf", "--no-pooling")
     (row,) = (row for row in read("fits/fits.tsv") if row["model"] == "vkf")
     assert row["rate"] != "n/a" and "lambda" not in row
-    assert "our own model vkf" in (workplace / "fits/report.html").read_text(encoding="utf-8")
+    assert "our own model, vkf" in (workplace / "fits/report.html").read_text(encoding="utf-8")

@@ -134,6 +134,7 @@ def test_recover_s_first_screen_and_its_words_agree_with_its_tables(study):
     assert f"need? About {needed['per_group']:.0f} participants per group" in first and "on `alpha` needs" in said
     enough = table("power").query("power >= 0.8")
     assert (f"{enough['participants'].min()} participants per group" if len(enough) else "More than 100") in first
+    assert "A pool of 40 is small for that size" in first
     found = table("recovery").query("parameter != 'noise'")
     poor = (found[["r", "pooled_r"]].fillna(0) < 0.7).sum(axis=1)
     assert f"Of 3 in 2 models, {(poor == 0).sum()} recovered well" in first and f"{(poor == 2).sum()} poorly" in first

@@ -46,7 +46,9 @@ class Names:
 
     @property
     def terms(self) -> Terms:
-        return terms_of(self.asked.task)
+        """The task's words, but for any built-in model whose name a model of the user's own has taken."""
+        terms = terms_of(self.asked.task)
+        return replace(terms, models={name: x for name, x in terms.models.items() if name in self.asked.family.models})
 
     def measure(self, model: str, parameter: str) -> str:
         """Return a measure's name. A model may have a parameter with the name of a model-free measure."""

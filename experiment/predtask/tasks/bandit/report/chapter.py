@@ -15,7 +15,8 @@ from predtask.analysis.report.figures import COLORS, Axis, Chart, Dots, Estimate
 from predtask.analysis.report.spread import NO_GROUP, group_colors
 from predtask.analysis.statistics import Array
 from predtask.analysis.terms import capital
-from predtask.tasks.bandit.report.choices import Choices, last_rewards
+from predtask.tasks.bandit.report.choices import Choices
+from predtask.tasks.bandit.screening import last_rewards
 from predtask.tasks.bandit.terms import TERMS
 
 QUARTILES = {"lower_quartile": "Lower quartile", "median": "Median", "upper_quartile": "Upper quartile"}

@@ -17,19 +17,12 @@ from predtask.analysis.terms import capital
 from predtask.analysis.trials.selection import subject_cells
 from predtask.core.errors import count
 from predtask.tasks.bandit.models.choosers import ARMS, EXPLORED
+from predtask.tasks.bandit.screening import last_rewards
 from predtask.tasks.bandit.terms import TERMS
 
 CHANCE = 1 / ARMS
 LEARNERS = ("kalman", "reduced_kalman", "bayes_greedy")  # the first that was fitted says which choices explored
 MEASURES = ("best", "explored", "switched")
-
-
-def last_rewards(subject: Subject) -> Array:
-    """Return what each arm had last paid before each trial of its run, shaped (trials, arms), or NaN if nothing yet."""
-    rows, reward = np.arange(len(subject.firsts))[:, np.newaxis], subject["reward"]
-    pays = (subject["choice"][:, np.newaxis] == np.arange(1, ARMS + 1)) & ~np.isnan(reward)[:, np.newaxis]
-    latest = np.vstack([np.full(ARMS, -1), np.maximum.accumulate(np.where(pays, rows, -1))[:-1]])
-    return np.where(latest >= rows - subject.positions[:, np.newaxis], reward[latest], np.nan)
 
 
 def _mean(values: Array) -> float:

@@ -26,6 +26,7 @@ from predtask.tasks.prediction.verdict.twins import TWINS, difference, weight
 
 SIZES = (5, 10, 15, 20, 27, 40, 60, 100)
 STUDIES = 4000
+POOL_PER_PERSON = 4  # with so many, the pool's luck moves a drawn study's mean by half of its standard error
 FLIP_BITS = 10  # each drawn study is tested on 2**10 flips, which is quicker than `fit` and as exact
 # A small study pays for its other coefficients, and for the jackknife's caution, as if it had this many people fewer.
 PEOPLE_SPENT = 2.5
@@ -177,6 +178,8 @@ class VerdictPower:
             f"{self._names.people(self._kinds['power'])}. Four kinds of people who don't scale get a false Yes in up "
             f"to {false:.1%} of such studies."
         )
+        if self._pool < POOL_PER_PERSON * row["participants"]:
+            text += f" A pool of {self._pool} is small for that size, so both rates may be far off: raise --pool."
         text += " This allows for the plan's correction among its primary tests." * (self._level < LEVEL)
         return Highlight(f"{QUESTION} {'More than ' * enough.empty}{people}.", text)
 
