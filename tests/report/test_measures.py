@@ -168,6 +168,19 @@ def test_the_file_has_the_other_tables_values_and_warns_of_a_stand_in():
     assert "knows nothing of groups" in words("fits")
 
 
+@pytest.mark.slow
+def test_a_second_session_belies_a_model_that_takes_lapses_for_noise():
+    rng = np.random.default_rng(7)
+    days = [predictors(rng, np.full(30, 0.3), 3, sds=(10, 10)).assign(session=name) for name in ("pre", "post")]
+    trials = pd.concat(days)
+    trials.loc[rng.random(len(trials)) < 0.03, "prediction"] = 0
+    trials.to_csv("t.csv", index=False)
+    predtask("fit", "t.csv", "--out", "fits", "--model", "rw", "--habits", "none")
+    noise = pd.read_csv("fits/measures_reliability.tsv", sep="\t").set_index("column").loc["rw_noise"]
+    retests = pd.read_csv("fits/reliability.tsv", sep="\t").set_index("parameter")["r"]
+    assert noise["reliability"] > 0.7 and noise["advice"].startswith("Unsure") and noise["retest"] == retests["noise"]
+
+
 def test_few_people_get_no_reliability():
     api.simulate("rw", 3).to_csv("t.csv", index=False)
     predtask("fit", "t.csv", "--out", "fits", "--model", "rw", "--no-pooling")

@@ -23,6 +23,7 @@ class Score(NamedTuple):
     condition: str = ""  # such as `SD 5`, where it is of only some trials
     caution: str = ""  # a sentence on what it must not be taken for
     errors: Array | None = None  # each value's standard error, where halves of the trials can't give one
+    source: tuple[str, str] | None = None  # its `model` and `parameter` in other tables, if it is in any
 
 
 def mean_of(values: Array) -> float:

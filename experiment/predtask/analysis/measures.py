@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import fdtri
 
@@ -48,11 +49,13 @@ class PersonalMeasure(NamedTuple):
 
 
 class Measures:
-    """The measures of the subjects who were analysed."""
+    """The measures of the subjects who were analysed. `retests` are the rows of reliability.tsv, if there are any."""
 
-    def __init__(self, findings: Findings) -> None:
+    def __init__(self, findings: Findings, retests: pd.DataFrame | None = None) -> None:
         self.behaviour, self.selection = behaviour_type(findings.selection.task)(findings), findings.selection
         self.sessions = self.selection.levels("session")[:2]
+        rows = () if retests is None else retests[retests["sessions"] == ", ".join(self.sessions)].to_dict("records")
+        self._retests: dict[object, float] = {(row["model"], row["parameter"]): row["r"] for row in rows}
         self._people = np.unique([each.id for each in self.selection.subjects], return_inverse=True)[1]
         self._cells = np.zeros(len(self._people), dtype=np.int64)
         for number, cell in enumerate(labelled_cells(self.selection)):
@@ -85,7 +88,8 @@ class Measures:
             # A shrunken estimate's noise is its posterior variance, times the weight of the person's own trials.
             weight = values.var() / max(values.var() + doubt, 1e-300)
             term = terms.measure(fit.model.name, name)
-            score = Score(f"{fit.model.name}_{name}", term._replace(name=f"modelled {term.name}"), values)
+            term = term._replace(name=f"modelled {term.name}")
+            score = Score(f"{fit.model.name}_{name}", term, values, source=(fit.model.name, name))
             yield self._measure(score, "posterior", Spread(weight * doubt), self._variance(values))
 
     def _measure(self, score: Score, method: Method, error: Spread, whole: Spread) -> PersonalMeasure:
@@ -93,7 +97,9 @@ class Measures:
         share = error.variance / whole.variance if whole.variance > 0 else math.nan
         factors = np.array([1, *fdtri(whole.freedom, error.freedom, [0.975, 0.025])])
         reliability, low, high = (1 - share * factors).clip(0, 1).tolist()
-        return PersonalMeasure(score, method, reliability, low, high, self._retest(score.values))
+        # Shrunken estimates also follow a person's other parameters, which would flatter their agreement.
+        own = math.nan if method == "posterior" else self._retest(score.values)
+        return PersonalMeasure(score, method, reliability, low, high, self._retests.get(score.source, own))
 
     def _variance(self, values: Array) -> Spread:
         """Return the variance within cells, which is NaN if too few people have a value."""
@@ -151,7 +157,7 @@ def halves_of(subject: Subject, behaviour: Behaviour) -> Sequence[Subject]:
 
 def personal_measures(results: Results) -> tuple[Measures, list[PersonalMeasure]]:
     """Return the maker of the measures, and those that anyone has. The parameters are the leading model's."""
-    maker, leading = Measures(results.groups.findings), results.hierarchy.leading
+    maker, leading = Measures(results.groups.findings, results.reliability), results.hierarchy.leading
     found = list(maker.model_free())
     if leading:
         free = results.groups.findings.measure

@@ -47,10 +47,7 @@ def section(results: Results) -> Section:
         *(METHODS[method] for method in dict.fromkeys(each.method for each in measures)),
     ]
     if has_retest:
-        caption.append(
-            f"Retest r is that of these very values, between the sessions {series(maker.sessions)}. It can be the "
-            "higher where an estimate also follows a person's other traits."
-        )
+        caption.append(f"Retest r is the correlation between the sessions {series(maker.sessions)}.")
     headings = {name: words for name, words in HEADINGS.items() if name != "retest" or has_retest}
     stated = [None if math.isnan(x.low) else f"{x.reliability:.2f} ({x.low:.2f} to {x.high:.2f})" for x in measures]
     shown = frame.assign(reliability=stated, retest=frame["retest"].map("{:z.2f}".format, na_action="ignore"))
@@ -70,7 +67,9 @@ def _grade(measure: PersonalMeasure) -> str:
     shown = round(measure.reliability, 2)
     if shown < POOR:
         return UNRELIABLE
-    if measure.method == "upper bound" or not measure.low:
+    # A model that misses something, such as lapses, is too sure of itself, and only a second session shows that.
+    is_belied = measure.method == "posterior" and measure.retest < POOR
+    if measure.method == "upper bound" or not measure.low or is_belied:
         return UNSURE
     return USABLE if shown >= GOOD else WEAK
 

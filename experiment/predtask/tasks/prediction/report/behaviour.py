@@ -43,7 +43,7 @@ class PredictionBehaviour(Behaviour):
         if not self.findings.variant.is_steady:
             for (table, name), values in self.findings.personal.items():
                 column = name if table == "learning" else f"{table}_{name}"
-                yield Score(column, TERMS.measure(table, name), values.to_numpy())
+                yield Score(column, TERMS.measure(table, name), values.to_numpy(), source=(table, name))
 
     def estimated(self) -> Iterator[Score]:
         if not self.findings.variant.can_scale:
@@ -52,7 +52,7 @@ class PredictionBehaviour(Behaviour):
         for found in (each for each in self.findings.scalings if not each.obstacle):
             own |= zip(found.ids, zip(found.own, found.information**-0.5, strict=True), strict=True)
         values, errors = np.array([own.get(each.name, (np.nan, np.nan)) for each in self.subjects]).T
-        yield Score("scaling", TERMS.measure("verdict", "scaling"), values, errors=errors)
+        yield Score("scaling", TERMS.measure("verdict", "scaling"), values, errors=errors, source=("verdict", "scaling"))
 
     def omitted(self) -> list[str]:
         if not self.findings.variant.is_steady:
