@@ -52,7 +52,9 @@ class PredictionBehaviour(Behaviour):
         for found in (each for each in self.findings.scalings if not each.obstacle):
             own |= zip(found.ids, zip(found.own, found.information**-0.5, strict=True), strict=True)
         values, errors = np.array([own.get(each.name, (np.nan, np.nan)) for each in self.subjects]).T
-        yield Score("scaling", TERMS.measure("verdict", "scaling"), values, errors=errors, source=("verdict", "scaling"))
+        yield Score(
+            "scaling", TERMS.measure("verdict", "scaling"), values, errors=errors, source=("verdict", "scaling")
+        )
 
     def omitted(self) -> list[str]:
         if not self.findings.variant.is_steady:
