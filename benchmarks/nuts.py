@@ -51,25 +51,30 @@ def model(data: jax.Array) -> None:
     numpyro.factor("answers", jnp.log(lapse * data[1:, matrix.AS_LAPSE] + (1 - lapse) * otherwise).sum())
 
 
+def clocks() -> np.ndarray:
+    """Return the seconds on the wall, and those of processor time."""
+    return np.array([time.perf_counter(), time.process_time()])
+
+
 def main() -> int:
     numpyro.set_host_device_count(CHAINS)
     subjects = study("adaptive_ph", 1, ["lapse=0:0.06", "repeat=0:0.3", "forgetting=0:0.3", "noise=3:6"])[0]
     times = []
-    for _ in range(4):  # the first loads the compiled code
-        began = time.perf_counter()
+    for _ in range(8):  # the first loads the compiled code
+        began = clocks()
         ours = pooled(subjects, ["adaptive_ph"])[0].converged[0]
-        times.append(time.perf_counter() - began)
-    own = float(np.median(times[1:]))
+        times.append(clocks() - began)
+    own = np.median(times[1:], axis=0)
 
     data = jnp.array([FAMILY.habit_matrix(each).reshape(6, 21, -1) for each in subjects]).transpose(2, 3, 1, 0)
 
-    def sample(warm_up: int, draws: int) -> tuple[MCMC, float]:
+    def sample(warm_up: int, draws: int) -> tuple[MCMC, np.ndarray]:
         kernel = NUTS(model, init_strategy=init_to_median)
         chains = MCMC(kernel, num_warmup=warm_up, num_samples=draws, num_chains=CHAINS, progress_bar=False)
-        began = time.perf_counter()
+        began = clocks()
         chains.run(jax.random.key(0), data)
         jax.block_until_ready(chains.get_samples())
-        return chains, time.perf_counter() - began
+        return chains, clocks() - began
 
     sample(1, 1)
     compiling, warming = sample(1, 1)[1], sample(WARM_UP, 1)[1]
@@ -77,14 +82,17 @@ def main() -> int:
     draws = {name: np.asarray(each, dtype=float) for name, each in chains.get_samples(group_by_chain=True).items()}
     size = min(effective_sample_size(draws["mu"]).min(), effective_sample_size(np.sqrt(draws["tau"])).min())
     theirs = warming - compiling + (whole - warming) * 400 / size
-    print(f"predtask: {own:.2f} s, at an effective sample size of {ours.size:.0f}, each person's own fit included")
-    print(f"NumPyro {numpyro.__version__}: {theirs:.1f} s at 400, of which {warming - compiling:.1f} s is warming up")
+    print(f"predtask: {own[0]:.2f} s, at an effective sample size of {ours.size:.0f}, each person's own fit included")
+    print(
+        f"NumPyro {numpyro.__version__}: {theirs[0]:.1f} s at 400, with {(warming - compiling)[0]:.1f} s of warming up"
+    )
+    print(f"Processor time: {own[1]:.2f} s and {theirs[1]:.1f} s")
 
     def gap(estimate: np.ndarray, reference: np.ndarray) -> float:
         return float(np.max(np.abs(estimate - reference.mean(axis=(0, 1))) / reference.std(axis=(0, 1))))
 
     targets, population = Targets(), np.concatenate([draws["mu"], draws["tau"]], axis=-1)
-    targets.at_least("Times faster", theirs / own, 30)
+    targets.at_least("Times faster", theirs[0] / own[0], 30)
     targets.at_most("Largest gap in the population, in SDs", gap(ours.populations.mean(axis=0), population), 0.2)
     targets.at_most("Largest gap in a person's parameter, in SDs", gap(ours.people.estimate, draws["values"]), 0.2)
     ratios = ours.populations.std(axis=0) / population.std(axis=(0, 1))

@@ -87,12 +87,34 @@ def subjects():
 
 def test_a_fit_that_is_carried_on_keeps_its_sweeps(subjects, monkeypatch):
     monkeypatch.setattr(fit, "LEAST_SIZE", 1500)
-    model, trials = FAMILY.model("rw"), Trials.of(subjects, [FAMILY.habit_matrix(each) for each in subjects])
-    whole, parted = (
-        fit.Pooling(FAMILY, model, trials, fit.free_parameters(FAMILY, model, subjects), [{}] * 8) for _ in range(2)
-    )
+    whole, parted = warmed_up(subjects), warmed_up(subjects)
     assert not parted.fit(fit.ROUND).converged
     assert np.array_equal(parted.fit(fit.MOST_SWEEPS).populations, whole.fit(fit.MOST_SWEEPS).populations)
+
+
+def warmed_up(subjects):
+    model, trials = FAMILY.model("rw"), Trials.of(subjects, [FAMILY.habit_matrix(each) for each in subjects])
+    return fit.Pooling(FAMILY, model, trials, fit.free_parameters(FAMILY, model, subjects), [{}] * 8)
+
+
+@pytest.mark.parametrize("stale", [True, False])
+def test_early_draws_are_dropped_only_if_all_chains_have_left_them(subjects, stale):
+    pooling = warmed_up(subjects)
+    pooling._sample(1400, np.ones(8))
+    before = pooling.fit(1600)
+    pooling._people[(slice(0, 150), 2, 0) if stale else (slice(None), 2, 0, 5)] += 8
+    after = pooling.fit(1600)
+    assert after.unsettled == ([] if stale else [2]) and after.converged == stale and after.sweeps == 1600
+    assert (abs(after.people.estimate[2, 0] - before.people.estimate[2, 0]) < 0.005) == stale
+
+
+def test_a_site_that_lies_far_from_the_chains_is_moved_to_them(subjects):
+    chains = warmed_up(subjects)._chains
+    assert not chains.move_sites()
+    chains.sites.pull[3] += chains.sites.curvature[3] @ np.full(chains.shape[1], 4.0)
+    chains.sites.curvature[3] *= 30
+    chains.advance(100, 100, 0.3)
+    assert chains.move_sites() and min(each.step_sizes[3] for each in chains.batches) > 2 * fit.CRAWLING
 
 
 def test_only_a_model_that_is_far_behind_gives_up(subjects, monkeypatch):

@@ -69,8 +69,12 @@ class Kernel(types.WrapperAddressProtocol):
 class _CompileNotice(event.Listener):
     """A listener that tells the user why the first fit is slow."""
 
+    has_told = False
+
     def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].py_func.__name__ == "minimize":  # every fit's first need
+        # The search and the sampler take most of the time, and an earlier command may have needed only the first.
+        if started.data["dispatcher"].py_func.__name__ in ("minimize", "advance") and not self.has_told:
+            self.has_told = True
             say("Compiling the models. This takes about a minute, once.")
 
     def on_end(self, ended: Any) -> None:

@@ -121,7 +121,11 @@ def _part(part: Journal, person: Person, place: int, design: GlmDesign | None) -
     counts = f"{count(figures['trials'], 'trial')}, {figures['misses']} missed."
     dots = "A dot is a screen or a volume." if len(charts) > 1 else "A dot is a screen."
     caption = " ".join([f"Run {title}: {counts}", *(flag.text for flag in flags), dots])
-    caption += " The design matrix has a row for each regressor, with its VIF; darker is higher." if pictures else ""
+    caption += (
+        " The design matrix has a row for each regressor, named with its VIF; darker means a larger value."
+        if pictures
+        else ""
+    )
     return _Part(
         name | figures | {"largest_vif": max(factors.values(), default=math.nan)} | labels,
         [name | {"regressor": regressor, "vif": factor} | labels for regressor, factor in factors.items()],

@@ -35,6 +35,7 @@ LEAST_SIZE, WORST_R_HAT = 400, 1.05  # for each of the population's parameters
 PERSON_R_HAT, UNSETTLED_SHARE = 1.2, 0.05  # so many people may have chains that disagree, as under two modes
 # A person above the first R-hat gets jumps: after so many sweeps, or at once if several are above the second.
 SLOW_R_HAT, FAR_APART, PATIENCE = 1.1, 1.5, 700
+CRAWLING, MOST_MOVES = 0.15, 3  # a person whose step size is smaller has their site moved, so many times in a fit
 Free = Mapping[str, Parameter]  # the parameters and habits that a fit estimates
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(20)
 
@@ -173,6 +174,28 @@ class _Sampler:
                 break
         self.advance(20, 20, 0.2)
 
+    def move_sites(self) -> bool:
+        """Move the site of each person whose chains crawl to their likeliest chain, and return whether there was any.
+
+        Such a site mostly lies in another mode than the chains have found.
+        """
+        crawling = np.mean([each.step_sizes[:-1] for each in self.batches], axis=0) < CRAWLING
+        if not crawling.any():
+            return False
+        z, found = (
+            np.concatenate(each, -1) for each in zip(*((x.z, x.likelihoods) for x in self.batches), strict=True)
+        )
+        (mu, root_tau), best = np.split(self.guide.mean, 2), z[np.arange(len(z)), :, found.argmax(axis=1)]
+        tau, sites = root_tau**2, self.sites
+        pull = np.einsum("pkj,pj->pk", sites.curvature, best) + (best - mu) / tau**2
+        self.sites = sites._replace(pull=np.where(crawling[:, np.newaxis], pull, sites.pull))
+        for _ in range(4):
+            self.sites = refined(self.sites, self.likelihoods, mu, tau)
+        for each in self.batches:
+            each.step_sizes[:-1][crawling] = 0.5
+        self.advance(30, 30, 0.3)
+        return True
+
 
 class Pooling:
     """One model's fit to everyone at once, which can be carried on for longer."""
@@ -186,7 +209,8 @@ class Pooling:
         self._chains = _Sampler(model.learn, family.with_habits, trials, space, z)
         self._chains.warm_up()
         self._populations, self._people = self._chains.advance(ROUND, EVERY)
-        self._every, self._begun_again = EVERY, False
+        self._every, self._begun_again, self._moves = EVERY, False, 0
+        self._dropped = 0  # sweeps, which count as made
 
     def fit(self, most_sweeps: int = USUAL_SWEEPS, *, may_give_up: bool = False) -> PooledFit:
         """Sample until the chains have converged or `most_sweeps` are made in all.
@@ -194,10 +218,11 @@ class Pooling:
         With `may_give_up`, stop as soon as it is plain that those won't do.
         """
         while True:
-            made = len(self._populations)
-            thinned = self._populations[:: 1 + made // JUDGED]
-            sizes, r_hats = effective_size(thinned), _r_hat_by_person(self._people)
-            is_hopeless = made >= PATIENCE and HOPELESS * sizes.min() * most_sweeps / made < LEAST_SIZE
+            r_hats = self._without_stale_draws()
+            kept, made = len(self._populations), len(self._populations) + self._dropped
+            thinned = self._populations[:: 1 + kept // JUDGED]
+            sizes = effective_size(thinned)
+            is_hopeless = made >= PATIENCE and HOPELESS * sizes.min() * most_sweeps / kept < LEAST_SIZE
             is_last = made >= most_sweeps or (may_give_up and is_hopeless)
             found = _Diagnostics(float(sizes.min()), 1.0, np.flatnonzero(r_hats > PERSON_R_HAT).tolist())
             if is_last or found.suffice(len(r_hats)):  # the other criteria take more time
@@ -210,15 +235,34 @@ class Pooling:
                     return self._result(PopulationDraws(*np.split(judged, 4, axis=1)), found)
             self._chains.guide = _guide(thinned, self._chains.guide, sizes)
             lacking = min(max(LEAST_SIZE / found.size - 0.9, 0.25), 1.0)
-            self._sample(min(round(lacking * made), most_sweeps - made), r_hats)
+            # A chain that finds a new mode stays in it until the jumps are renewed, so no round is very long.
+            self._sample(min(round(lacking * kept), max(2 * ROUND, made // 8), most_sweeps - made), r_hats)
+
+    def _without_stale_draws(self) -> Array:
+        """Return each person's R-hat, once the first half of a long run is dropped if only that half is unsettled.
+
+        It is so when all chains have moved to a better mode that was found late. What came before was warming up.
+        """
+        r_hats, half = _r_hat_by_person(self._people), len(self._people) // 2
+        if len(self._populations) >= PATIENCE and np.mean(r_hats > PERSON_R_HAT) > UNSETTLED_SHARE:
+            late = _r_hat_by_person(self._people[half:])
+            if half >= PERSON_DRAWS and np.mean(late > PERSON_R_HAT) <= UNSETTLED_SHARE:
+                stale = len(self._populations) // 2
+                self._people, self._populations = self._people[half:], self._populations[stale:]
+                self._dropped += stale
+                return late
+        return r_hats
 
     def _sample(self, sweeps: int, r_hats: Array) -> None:
         """Add so many sweeps, with jumps for the people whose `r_hats` show that they need them."""
         chains, split = self._chains, np.mean(r_hats > FAR_APART) > UNSETTLED_SHARE / 2
-        if len(self._populations) >= PATIENCE or split:
+        if len(self._populations) + self._dropped >= PATIENCE or split:
             slow = np.flatnonzero((r_hats > SLOW_R_HAT) | (chains.mixtures.of_person >= 0)).tolist()
-            recent = self._people[len(self._people) // 3 :]
+            # The latest draws count several times, or a mode that one chain has just found would be overlooked.
+            kept = len(self._people)
+            recent = self._people[np.r_[kept // 3 : kept, np.repeat(np.arange(kept - kept // 12, kept), 6)]]
             chains.mixtures = Mixtures.of({each: _rows(recent[:, each]).astype(float) for each in slow}, *chains.shape)
+            self._moves += self._moves < MOST_MOVES and chains.move_sites()
         if split and not self._begun_again:  # the draws so far give the modes the wrong weights
             chains.advance(ROUND // 2, ROUND // 2, 0.1)
             self._populations, self._people = chains.advance(ROUND, self._every)
@@ -249,7 +293,7 @@ class Pooling:
             population_by_chain=judged,
             evidence=evidence.total,
             evidence_by_person=evidence.by_person,
-            sweeps=len(self._populations),
+            sweeps=len(self._populations) + self._dropped,
             space=space,
             sites=chains.sites,
             **diagnostics._asdict(),
