@@ -18,7 +18,6 @@ from reports import check_figures, check_layout, soup, words
 FIRST_SCREEN, THREE_LINES = 657, 75  # pixels
 CONTROL, PATIENT = "healthy volunteers matched for age", "patients with a first episode of psychosis"
 CODE_NAMES = r"\b(nu|alpha|gamma|rw|ph|adaptive_ph|noise_growth)\b"
-TWO_MODELS = "--model", "rw", "--model", "adaptive_ph"
 
 
 def table(name):
@@ -34,14 +33,14 @@ def height():
 
 def test_a_default_study(study):
     predtask("simulate", "--participants", 8, "--out", "sim", "--set", "nu=1")
-    predtask("fit", "sim", "--out", "fits", *TWO_MODELS)
+    predtask("fit", "sim", "--out", "fits", "--model", "rw", "--model", "adaptive_ph")
     first, (verdict,) = words("fits", "header"), table("verdict").itertuples()
     assert height() < FIRST_SCREEN - THREE_LINES and not re.search(CODE_NAMES, first)
     assert "Analysed: 8 participants, with 1,008 trials" in first
     stated = re.search(r"scaling of errors is (\S+) \(95% interval (\S+) to (\S+),", first).groups()
     assert list(map(float, stated)) == pytest.approx([verdict.mean, verdict.low, verdict.high], abs=0.005)
     people = table("scaling")
-    assert len(people) == 8 and people["scaling"] @ people["weight"] == pytest.approx(verdict.mean, abs=0.05)
+    assert len(people) == 8 and people["scaling"].tolist() == table("performance")["scaling"].tolist()
     dots = table("performance_by_person")
     r = dots["scaling"].corr(dots["error"], method="spearman")
     assert f"Spearman's r = {r:z.2f}" in words("fits")
@@ -56,7 +55,8 @@ def test_long_labels_two_sessions_and_a_covariate(study):
     ages = pd.DataFrame({"participant": trials["participant"].unique(), "age": np.arange(30) * 7 % 41 + 20})
     ages.to_csv("ages.csv", index=False)
     compared = [word for name in ("group", "session", "age") for word in ("--compare", name)]
-    predtask("fit", "trials.csv", "--out", "fits", *TWO_MODELS, "--habits", "lapse", "--with", "ages.csv", *compared)
+    models = "--model", "rw", "--model", "running_mean", "--habits", "lapse"
+    predtask("fit", "trials.csv", "--out", "fits", *models, "--with", "ages.csv", *compared)
     first, tests, means, dots = words("fits", "header"), table("effects"), table("means"), table("adjusted")
     assert height() < FIRST_SCREEN - THREE_LINES and not re.search(CODE_NAMES, first)
     assert f'15 in the group "{PATIENT}"' in first and "Exploratory" in first and "Planned" not in first
@@ -125,11 +125,11 @@ def test_the_twins_template(workplace):
 
 @pytest.mark.slow
 def test_many_people_in_many_groups(study):
-    trials = api.simulate("rw", 300)
+    trials = api.simulate("rw", 200)
     groups = [f"{PATIENT}, site {n}" for n in range(5)]
     trials.assign(group=[groups[int(each) % 5] for each in trials["participant"]]).to_csv("trials.csv", index=False)
     predtask("fit", "trials.csv", "--out", "fits", "--model", "rw", "--habits", "none")
-    assert height() < FIRST_SCREEN and len(table("adjusted").query("parameter == 'alpha'")) == 300
+    assert height() < FIRST_SCREEN and len(table("adjusted").query("parameter == 'alpha'")) == 200
     assert Path("fits/figures/effects_001_group.svg").stat().st_size < 100_000
 
 

@@ -199,8 +199,8 @@ def _figure(results: Results, judged: pd.DataFrame, name: str) -> list[Block]:
         if name == "twins"
         else "In each row, a dot is a participant."
     )
-    caption += " One person's dot is mostly noise. Black is the mean, with its 95% interval, in which the noisier "
-    caption += "people count for less."
+    caption += " One person's dot is mostly noise. Black is the estimate from them all, with its 95% interval. Noisier "
+    caption += "people count for less in it."
     caption += f" Dots beyond {reach:g} either way are drawn there." if clips else ""
     chart = Chart(x, Axis(levels=levels), marks)
     return [draw(name, caption, [chart], height=40 * len(levels), wide=len(levels) > 1), dots]
