@@ -136,6 +136,7 @@ def check_layout(browser, folder):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
     first_screen = page.evaluate("document.querySelector('nav').getBoundingClientRect().top")
     rows = page.evaluate("[...document.querySelectorAll('tbody tr')].map(x => x.textContent)")
+    page.add_style_tag(content="svg { visibility: hidden }")  # they keep their room, and pypdf reads them slowly
     pdf = PdfReader(io.BytesIO(page.pdf(prefer_css_page_size=True)))
     printed = "".join("".join(sheet.extract_text().split()) for sheet in pdf.pages).translate(LIGATURES)
     assert abs(pdf.pages[0].mediabox.width - 595) < 2

@@ -13,6 +13,7 @@ from helpers import plan_study, predtask
 from predtask import api
 from predtask.analysis.report import claims, effects
 from predtask.analysis.report.tables import number, with_interval
+from predtask.tasks.prediction.report import verdict
 from reports import check_figures, check_layout, soup, words
 
 FIRST_SCREEN, THREE_LINES = 657, 75  # pixels
@@ -34,11 +35,11 @@ def height():
 def test_a_default_study(study):
     predtask("simulate", "--participants", 8, "--out", "sim", "--set", "nu=1")
     predtask("fit", "sim", "--out", "fits", "--model", "rw", "--model", "adaptive_ph")
-    first, (verdict,) = words("fits", "header"), table("verdict").itertuples()
+    first, (row,) = words("fits", "header"), table("verdict").itertuples()
     assert height() < FIRST_SCREEN - THREE_LINES and not re.search(CODE_NAMES, first)
     assert "Analysed: 8 participants, with 1,008 trials" in first
     stated = re.search(r"scaling of errors is (\S+) \(95% interval (\S+) to (\S+),", first).groups()
-    assert list(map(float, stated)) == pytest.approx([verdict.mean, verdict.low, verdict.high], abs=0.005)
+    assert list(map(float, stated)) == pytest.approx([row.mean, row.low, row.high], abs=0.005)
     people = table("scaling")
     assert len(people) == 8 and people["scaling"].tolist() == table("performance")["scaling"].tolist()
     dots = table("performance_by_person")
@@ -112,6 +113,16 @@ def test_planned_tests_come_first_even_if_they_find_nothing(study):
     means, (test,) = table("means").query("planned == 1")["mean"], table("effects").query("planned == 1")["estimate"]
     assert means @ [-1, 1] == pytest.approx(test)
     assert {"effects_001_group", "effects_planned_001_group"} <= check_figures("fits")
+
+
+def test_a_planned_yes_must_survive_the_correction(study):
+    """The verdicts are real, and their corrected p values are then put on either side of 0.05."""
+    plan_study(groups=["A", "B"])
+    Path("conditions/analysis.toml").write_text('[[test]]\nmeasure = "scaling"', encoding="utf-8")
+    results = api.fit(api.simulate("adaptive_ph", 16, parameters={"nu": 1, "noise": 2}), ["rw"], pooling=False)
+    assert verdict.findings(results)[0].headline.endswith("Yes, throughout.")
+    results.planned = results.planned.assign(p=[0.04, 0.06])
+    assert verdict.findings(results)[0].headline.endswith("Yes in the A group; no evidence in the B group.")
 
 
 def test_the_twins_template(workplace):
