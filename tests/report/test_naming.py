@@ -37,7 +37,10 @@ def test_one_odd_person_decides_neither_the_name_nor_whose_estimates_are_shown()
     (lead,) = read("fits/leads.tsv")
     assert (lead["model"], lead["holds"]) == ("ph", "no") and float(lead["lead"]) > 5 and best == []
     assert "best? None is named." in page and "answers of participant 27 strongly favour" in page
-    assert "These are the estimates of Rescorla-Wagner" in page and "The parameters of Rescorla-Wagner." in page
+    assert (
+        "These are the estimates of the Rescorla-Wagner model" in page
+        and "The parameters of the Rescorla-Wagner model." in page
+    )
 
 
 def test_a_group_that_is_split_gets_no_name():
@@ -55,7 +58,7 @@ def test_capped_people_are_not_taken_for_scalers():
     page, best = fitted(people, "adaptive_ph", "capped")
     assert (
         best == ["capped"]
-        and "Capped Rescorla-Wagner learns without the SD" in page
+        and "The capped Rescorla-Wagner model learns without the SD" in page
         and "no evidence of scaling" not in page
     )
 
@@ -119,6 +122,15 @@ def test_no_headline_seems_to_contradict_any_verdict():
             found = chapter.qualified(*naming.findings(results.hierarchy, TERMS))
             assert found.headline == f"Which model describes them best? {TERMS.title(model.name)}.{caution}"
             assert "Only the test of scaling above" in chapter.on_best_model()[0]
+
+
+def test_a_model_of_one_s_own_borrows_no_words_from_the_built_in_one_of_its_name():
+    own = api.learner(
+        "vkf", lambda p, mean, state, reward, sd: (mean + p[0] * (reward - mean), state), {"drift": (0, 1)}
+    )
+    terms = naming.fitted_terms(api.fit(api.simulate("rw", 1), [own, "rw"], pooling=False))
+    assert (terms.title("vkf"), terms.measure("vkf", "drift").label) == ("vkf", "Drift") and "vkf" not in terms.ideas
+    assert terms.title("rw") == "Rescorla-Wagner"
 
 
 def test_the_bandit_s_best_model_comes_without_talk_of_scaling():

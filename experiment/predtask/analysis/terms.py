@@ -1,7 +1,7 @@
 """Plain words for models, parameters and measures, so that a report's reader needs no code name."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from predtask.core.task import Task
@@ -35,6 +35,19 @@ class Terms:
     def model(self, name: str) -> str:
         """Return a model's name in words. A model of one's own keeps the name that its author gave it."""
         return self.models.get(name, name)
+
+    def the(self, name: str) -> str:
+        """Return a model's name as a sentence needs it, as in "under the Kalman filter model"."""
+        return f"the {self.model(name)} model"
+
+    def without(self, own: Collection[str]) -> "Terms":
+        """Return the words but for those of these models, whose names models of one's own have taken."""
+        return replace(
+            self,
+            models={name: words for name, words in self.models.items() if name not in own},
+            ideas={name: idea for name, idea in self.ideas.items() if name not in own},
+            measures={key: term for key, term in self.measures.items() if key.rpartition(".")[0] not in own},
+        )
 
     def title(self, name: str) -> str:
         """Return the same as `model`, as it opens a sentence or stands in a table."""

@@ -9,9 +9,10 @@ from predtask.analysis.comparisons.factors import Factor
 from predtask.analysis.fitting import Results
 from predtask.analysis.preregistered import wording
 from predtask.analysis.report.blocks import Block, Highlight
+from predtask.analysis.report.naming import fitted_terms
 from predtask.analysis.report.page import lines_of
 from predtask.analysis.report.tables import rounded, stated_p
-from predtask.analysis.terms import Term, capital, terms_of
+from predtask.analysis.terms import Term, capital
 from predtask.analysis.wording import series
 from predtask.core.errors import count
 
@@ -75,7 +76,7 @@ def _step(factor: Factor) -> str:
 
 def term_of(results: Results, measure: Measure) -> Term:
     """Return a measure's words. They name the model if a measure that needs none is called the same."""
-    terms = terms_of(results.selection.task)
+    terms = fitted_terms(results)
     term = terms.measure(measure.model, measure.parameter)
     taken = {terms.measure(each.table, each.name).name for each in results.groups.findings.measures}
     return term._replace(name=f"fitted {term.name}") if not measure.free and term.name in taken else term
@@ -160,7 +161,9 @@ def _rest(every: Sequence[Claim], listed: Sequence[Claim], tested: Sequence[str]
     if more := len(found) - sum(each.is_finding for each in listed):
         yield f"The comparisons below have {count(more, 'more finding')}."
     involved = {term.name for each in every if each.is_finding for term in each.effect.contrast.terms}
-    if idle := [name for name in tested if name not in involved]:
+    if not found:
+        yield "That doesn't show that nothing does: the intervals below show what the data leave room for."
+    elif idle := [name for name in tested if name not in involved]:
         yield f"Nothing clearly differs with {' or '.join(idle)}, which doesn't show that nothing does."
     if len(own) > 1:
         yield f"The p values are corrected for multiple tests ({len(own)} in all); the intervals aren't."
@@ -168,6 +171,6 @@ def _rest(every: Sequence[Claim], listed: Sequence[Claim], tested: Sequence[str]
 
 def _source(results: Results, listed: Sequence[Claim]) -> Iterator[str]:
     """Yield a sentence that names the model whose parameters these are, if any are."""
-    terms = terms_of(results.selection.task)
+    terms = fitted_terms(results)
     if models := dict.fromkeys(each.effect.measure.model for each in listed if not each.effect.measure.is_model_free):
         yield f"Parameters are those of the {series(map(terms.model, models))} model."

@@ -15,9 +15,10 @@ from predtask.analysis.report.adjusted import Comparison
 from predtask.analysis.report.blocks import Block, Figure, Heading, Section, Table
 from predtask.analysis.report.claims import is_stand_in, term_of
 from predtask.analysis.report.figures import BLACK, COLORS, Axis, Band, Chart, Dots, Estimates, Line, Mark, draw
+from predtask.analysis.report.naming import fitted_terms
 from predtask.analysis.report.page import file_label
 from predtask.analysis.report.tables import stated_p, with_interval
-from predtask.analysis.terms import capital, terms_of
+from predtask.analysis.terms import capital
 from predtask.analysis.trials.rows import grouped
 from predtask.analysis.trials.selection import subject_cells
 from predtask.analysis.wording import series
@@ -76,7 +77,7 @@ def _introduction(results: Results) -> Iterator[str]:
         f"corrected p below {LEVEL}. Where there is none, the interval shows how large an effect the data leave room "
         "for."
     )
-    tested, free, terms = _tested(results), results.groups.findings.measure, terms_of(results.selection.task)
+    tested, free, terms = _tested(results), results.groups.findings.measure, fitted_terms(results)
     main = terms.measure(free.table, free.name).name if free else ""
     if not all(each.free and each.free.called for each in tested):
         yield (
@@ -102,7 +103,7 @@ def _label(results: Results, measure: Measure) -> str:
 
 
 def _glossary(results: Results) -> Table:
-    terms = terms_of(results.selection.task)
+    terms = fitted_terms(results)
     rows = [
         (
             _label(results, each),

@@ -21,7 +21,6 @@ from predtask.analysis.report.chapter import Chapter
 from predtask.analysis.report.page import FIRST_SCREEN, lines_of, write_page
 from predtask.analysis.report.quality import quality_section
 from predtask.analysis.sample import ANALYSED, NO_GROUP, STAGES, Sample
-from predtask.analysis.terms import terms_of
 from predtask.analysis.wording import series
 from predtask.core.errors import count
 from predtask.core.files.ledger import remember
@@ -36,8 +35,11 @@ KIND_WORDS = {
 MOST_LISTED = 6  # groups or sessions
 
 
-def write_report(results: Results, folder: Path, study: Study) -> Path:
-    """Write report.html with its figures and further tables, and return its path."""
+def write_report(results: Results, folder: Path, study: Study, quality: Section | None = None) -> Path:
+    """Write report.html with its figures and further tables, and return its path.
+
+    `quality` is the section on the runs, if it was made ahead.
+    """
     selection = results.selection
     chapter: Chapter = selection.task.part("report").CHAPTER(results)
     who = _who(results)
@@ -56,7 +58,7 @@ def write_report(results: Results, folder: Path, study: Study) -> Path:
         methods.section(results),
         Section("Notes", [results.summary, *results.notes]),
         participants.section(results),
-        quality_section(selection, study),
+        quality or quality_section(selection, study),
     ]
     page = write_page(folder, f"Results of the {selection.task.name} task", who, sections)
     remember(folder, {results.screened.selection.records: report_files(folder)})
@@ -87,7 +89,7 @@ def _who(results: Results) -> str:
 
 def _findings(results: Results, chapter: Chapter, room: int) -> list[Block]:
     """Return the first screen. The exploratory comparisons get the lines that the rest leave."""
-    best = naming.findings(results.hierarchy, terms_of(results.selection.task))
+    best = naming.findings(results.hierarchy, naming.fitted_terms(results))
     planned, own, best_model = claims.planned(results), chapter.findings(), list(map(chapter.qualified, best))
     checks = [*plan.summary(results), *screening.summary(results)]
     others = [*own, *claims.exploratory(results, room - lines_of([*planned, *own, *best_model, *checks])), *best_model]

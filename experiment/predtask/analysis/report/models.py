@@ -9,7 +9,7 @@ from predtask.analysis.pooled import Pooled
 from predtask.analysis.report import naming
 from predtask.analysis.report.blocks import Block, Section, Table
 from predtask.analysis.report.figures import Axis, Bars, Chart, Dots, Guide, draw
-from predtask.analysis.terms import Terms, capital, terms_of
+from predtask.analysis.terms import Terms, capital
 
 HEADINGS = {
     "title": "Model",
@@ -24,7 +24,7 @@ HEADINGS = {
 
 def section(results: Results, cautions: Sequence[str]) -> Section:
     """Return the section, which opens with the task's `cautions`."""
-    terms, hierarchy = terms_of(results.selection.task), results.hierarchy
+    terms, hierarchy = naming.fitted_terms(results), results.hierarchy
     rows = results.comparison[results.comparison["scope"] == "all"]
     rows = rows.assign(
         title=rows["model"].map(terms.title),
@@ -33,7 +33,7 @@ def section(results: Results, cautions: Sequence[str]) -> Section:
     )
     rows = rows.sort_values(["behind", "delta_aic"])[list(HEADINGS)].dropna(axis=1, how="all")
     if len(rows) < 2:
-        only = f"Only {terms.model(rows['model'].iloc[0])} was fitted, so no models are compared."
+        only = f"Only {terms.the(rows['model'].iloc[0])} was fitted, so no models are compared."
         return Section("Which model was fitted?", [only, *_convergence(results.convergence, terms)])
     table = Table("models", rows, _caption(results, rows), headings=HEADINGS)
     opening = [" ".join(["The best of these models needn't be the true one.", *cautions])]
@@ -80,7 +80,7 @@ def _figure(table: Table, hierarchy: Pooled, terms: Terms) -> list[Block]:
     marks = [Guide(x=0), Dots(own["lead"], own["rival"], size=2 if len(hierarchy.subjects) < 200 else 1.1)]
     people = Chart(Axis("Each person's part of that (log evidence)"), evidence.y, marks)
     caption = (
-        f"How far each model is behind {terms.model(first)}, in all (A) and person by person (B). A dot is a "
+        f"How far each model is behind {terms.the(first)}, in all (A) and person by person (B). A dot is a "
         "participant, and one to the left of the dashed line favours that row's model."
     )
     return [draw("comparison", caption, [evidence, people], height=40), own]
@@ -95,5 +95,5 @@ def _convergence(table: pd.DataFrame, terms: Terms) -> list[str]:
             f"Hierarchical fits that converged: {len(good)} of {len(table)}, with an R-hat of at most "
             f"{good['r_hat'].max():.2f} and an effective sample size of at least {good['effective_size'].min()}."
         )
-    sentences += [f"The fit of {terms.model(name)} didn't converge." for name in table["model"][~table["converged"]]]
+    sentences += [f"The fit of {terms.the(name)} didn't converge." for name in table["model"][~table["converged"]]]
     return [" ".join([*sentences, "convergence.tsv has the details."])]

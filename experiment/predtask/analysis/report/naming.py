@@ -5,10 +5,11 @@ import math
 import pandas as pd
 
 from predtask.analysis.comparisons.cells import count_people
+from predtask.analysis.fitting import Results
 from predtask.analysis.leads import CLEAR_FACTOR, FEWEST_TO_NAME, STANDARD_ERRORS, STRONG_FACTOR, Lead
 from predtask.analysis.pooled import Pooled
 from predtask.analysis.report.blocks import Block, Highlight, Table
-from predtask.analysis.terms import Terms
+from predtask.analysis.terms import Terms, terms_of
 from predtask.analysis.wording import series
 from predtask.core.errors import listed
 
@@ -22,6 +23,13 @@ LEAD_HEADINGS = {
     "dissenters": "Dissenters",
     "holds": "Does it hold?",
 }
+
+
+def fitted_terms(results: Results) -> Terms:
+    """Return the task's words for this fit, in which a model of one's own may have a built-in one's name."""
+    built_in = results.selection.family.models
+    own = {each.name for each in results.individual.models if built_in.get(each.name) is not each}
+    return terms_of(results.selection.task).without(own)
 
 
 def findings(hierarchy: Pooled, terms: Terms) -> list[Highlight]:
@@ -100,7 +108,7 @@ def leads(hierarchy: Pooled, terms: Terms) -> list[Block]:
     ]
     table = pd.DataFrame(rows, columns=LEAD_COLUMNS)
     caption = (
-        f"The lead of {terms.model(first.model.name)}, which is named only if that holds over every rival. The "
+        f"The lead of {terms.the(first.model.name)}, which is named only if it holds over every rival. The "
         f"lead must reach {math.log(CLEAR_FACTOR):.1f} in log evidence. So must the typical lead, which sets aside the "
         "third of people who favour the model most and the third who favour it least. Dissenters are people whose "
         f"answers are {STRONG_FACTOR} times as probable under the rival; if there are any, the lead must also reach "

@@ -8,8 +8,9 @@ from predtask.analysis.predictive import Checker, predictive_checks
 from predtask.analysis.report import draws
 from predtask.analysis.report.blocks import Block, Section, Table
 from predtask.analysis.report.figures import BLACK, Axis, Band, Chart, Dots, Estimates, Line, draw
+from predtask.analysis.report.naming import fitted_terms
 from predtask.analysis.report.tables import with_interval
-from predtask.analysis.terms import capital, terms_of
+from predtask.analysis.terms import capital
 
 CHECKS = "checks"  # the owner, in a task's terms, of the names in predictive.tsv
 POPULATION_HEADINGS = {
@@ -23,13 +24,13 @@ POPULATION_HEADINGS = {
 
 def population(results: Results, cautions: Sequence[str]) -> Section:
     """Return the leading model's estimates, for each person and for the population, after the task's `cautions`."""
-    hierarchy, terms, labels = results.hierarchy, terms_of(results.selection.task), results.selection.label_columns
+    hierarchy, terms, labels = results.hierarchy, fitted_terms(results), results.selection.label_columns
     if not (fit := hierarchy.leading):
         return Section("", [])
     model, blocks = fit.model.name, list[Block]()
     if len(hierarchy.fits) > 1 and not hierarchy.best:
         blocks.append(
-            f"No model is named. These are the estimates of {terms.model(model)}, the converged fit that does best "
+            f"No model is named. These are the estimates of {terms.the(model)}, the converged fit that does best "
             "among typical participants."
         )
     of_everyone = results.population.reindex(columns=labels).isna().all(axis=1)
@@ -45,7 +46,7 @@ def population(results: Results, cautions: Sequence[str]) -> Section:
         charts.append(Chart(Axis(levels={name: ""}), Axis(term.label), marks))
     dot = "one session of a participant" if len(results.selection.levels("session")) > 1 else "a participant"
     caption = (
-        f"The parameters of {terms.model(model)}. A dot is {dot}, and black is the population's mean with its 95% "
+        f"The parameters of {terms.the(model)}. A dot is {dot}, and black is the population's mean with its 95% "
         "interval. The dots are drawn towards that mean, so don't run tests on them."
     )
     figure = draw("pooled", caption, charts, across=4, height=80)
@@ -55,7 +56,7 @@ def population(results: Results, cautions: Sequence[str]) -> Section:
         meaning=[capital(named[name].meaning) for name in rows["parameter"]],
         stated=list(map(with_interval, rows["mean"], rows["low"], rows["high"])),
     )
-    caption = f"The population's parameters under {terms.model(model)}"
+    caption = f"The population's parameters under {terms.the(model)}"
     caption += ", for everyone together. The file also has each group and session." if labels else "."
     table = Table(None, shown, caption, headings=POPULATION_HEADINGS, files=["population"])
     return Section("What are the model's parameters?", [*blocks, *cautions, figure, table, *draws.attachments(results)])
@@ -63,7 +64,7 @@ def population(results: Results, cautions: Sequence[str]) -> Section:
 
 def checks(results: Results, check: Checker) -> Section:
     """Return the section on the leading model's predictive checks, with the measures that a task's `check` gives."""
-    fit, subjects, terms = results.hierarchy.leading, results.hierarchy.subjects, terms_of(results.selection.task)
+    fit, subjects, terms = results.hierarchy.leading, results.hierarchy.subjects, fitted_terms(results)
     if not fit or (frame := predictive_checks(results.selection.family, fit, subjects, check)).empty:
         return Section("", [])
     table, charts, xs = Table("predictive", frame, shown=False), [], frame["by"].unique()
@@ -79,7 +80,7 @@ def checks(results: Results, check: Checker) -> Section:
             charts.append(Chart(x, Axis(terms.measure(CHECKS, measure).label), marks))
     outside = int(((frame["observed"] < frame["low"]) | (frame["observed"] > frame["high"])).sum())
     answer = (
-        f"In these predictive checks, {outside} of {len(frame)} points lie outside what {terms.model(fit.model.name)} "
+        f"In these predictive checks, {outside} of {len(frame)} points lie outside what {terms.the(fit.model.name)} "
         f"expects. If the model were true, about {0.05 * len(frame):.0f} would. Many more, or a run of them on one "
         "side, show what it misses."
     )

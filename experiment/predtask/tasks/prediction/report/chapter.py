@@ -1,6 +1,6 @@
 """The parts of the report that belong to the prediction task."""
 
-from typing import cast
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -9,13 +9,14 @@ from predtask.analysis.predictive import Check, binned_trials
 from predtask.analysis.report import pooled
 from predtask.analysis.report.blocks import Block, Highlight, Section
 from predtask.analysis.report.chapter import Chapter
+from predtask.analysis.report.naming import fitted_terms
 from predtask.analysis.statistics import Array
 from predtask.tasks.prediction.findings import PredictionFindings
 from predtask.tasks.prediction.models.matrix import previous_answers, returns
 from predtask.tasks.prediction.models.variant import column_or_blanks
 from predtask.tasks.prediction.report import paper, paper_figures, updates, verdict
-from predtask.tasks.prediction.terms import TERMS
 
+T = TypeVar("T")
 MOST_POINTS = 24  # along one axis of the predictive checks
 MOST_PLACES = 8  # in a block
 UNTESTED = "None of this bears on scaling, which these data can't test."
@@ -30,16 +31,21 @@ class PredictionChapter(Chapter):
 
     @property
     def _leads_with_scaling(self) -> bool:
-        """Whether scaling is the first finding. It yields to moving means where the design can't test it."""
+        """Whether scaling is a main finding. It yields to moving means where the design can't test it."""
         variant = self._found.variant
         if variant.is_steady or not variant.can_scale:
             return variant.is_steady
         return "" not in variant.cues or bool(self.results.verdict["scales"].notna().any())
 
+    def _in_order(self, of_scaling: list[T], of_updates: list[T]) -> list[T]:
+        """Return scaling first, unless the design can't test it or its cue is only assumed."""
+        is_first = self._leads_with_scaling and not self._found.assumes_cue
+        return of_scaling + of_updates if is_first else of_updates + of_scaling
+
     def findings(self) -> list[Block]:
         of_scaling = verdict.findings(self.results) if self._found.asks_about_scaling else []
         of_updates = updates.findings(self._found)
-        return of_scaling + of_updates if self._leads_with_scaling else of_updates + of_scaling
+        return self._in_order(of_scaling, of_updates)
 
     @property
     def _on_scaling(self) -> tuple[str, str]:
@@ -47,7 +53,7 @@ class PredictionChapter(Chapter):
         if not self._leads_with_scaling:
             return "", UNTESTED if self._found.variant.can_scale else ""
         best = self.results.hierarchy.best
-        return verdict.on_best_model(best.model if best else None, self.results.verdict)
+        return verdict.on_best_model(best.model if best else None, self.results.verdict, fitted_terms(self.results))
 
     def qualified(self, best_model: Highlight) -> Highlight:
         return best_model._replace(headline=best_model.headline + self._on_scaling[0])
@@ -56,9 +62,10 @@ class PredictionChapter(Chapter):
         return list(filter(None, self._on_scaling[1:]))
 
     def cautions(self) -> list[str]:
+        terms = fitted_terms(self.results)
         tested, leading = f" {verdict.ONLY_TEST}" if self._leads_with_scaling else "", self.results.hierarchy.leading
         return [
-            f"This model's {TERMS.measure(leading.model.name, name).name} is no evidence of scaling, wherever its "
+            f"This model's {terms.measure(leading.model.name, name).name} is no evidence of scaling, wherever its "
             f"interval lies. It also takes up what the model misses in people who never use the SD.{tested}"
             for name in sorted(self.results.stand_ins)
             if leading
@@ -67,7 +74,7 @@ class PredictionChapter(Chapter):
     def opening_sections(self) -> list[Section]:
         of_scaling = [verdict.section(self.results)] if self._found.asks_about_scaling else []
         of_updates = [updates.section(self._found)]
-        return of_scaling + of_updates if self._leads_with_scaling else of_updates + of_scaling
+        return self._in_order(of_scaling, of_updates)
 
     def sections(self) -> list[Section]:
         results, fitted, variant = self.results, self.results.groups.selection.subjects, self._found.variant

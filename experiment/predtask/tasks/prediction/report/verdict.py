@@ -14,6 +14,7 @@ from predtask.analysis.report.blocks import Block, Column, Highlight, Section, T
 from predtask.analysis.report.claims import PLANNED, group_words
 from predtask.analysis.report.figures import Axis, Chart, Dots, Estimates, Guide, draw
 from predtask.analysis.report.tables import rounded, stated_p, with_interval
+from predtask.analysis.terms import Terms, capital
 from predtask.analysis.trials.selection import subject_cells
 from predtask.analysis.wording import series
 from predtask.tasks.prediction.findings import CUE_ASSUMED, PredictionFindings
@@ -206,23 +207,23 @@ def _figure(results: Results, judged: pd.DataFrame, name: str) -> list[Block]:
     return [draw(name, caption, [chart], height=40 * len(levels), wide=len(levels) > 1), dots]
 
 
-def on_best_model(best: Model | None, verdict: pd.DataFrame) -> tuple[str, str]:
+def on_best_model(best: Model | None, verdict: pd.DataFrame, terms: Terms) -> tuple[str, str]:
     """Return what keeps the best model from passing for a verdict: a few words for its headline, and the reason."""
     if best is None:
         return "", f"None of this bears on scaling. {ONLY_TEST}"
-    verdict, name = _leading(verdict), TERMS.title(best.name)
+    verdict, name = _leading(verdict), terms.the(best.name)
     yeses = int(verdict["scales"].dropna().astype(bool).sum())
     if best.traits >= IGNORES_SD:
         caution = " That doesn't count against scaling." if yeses else ""
         meaning = (
-            f"{name} learns without the SD, but people may still use it. The model may fit best for other reasons, "
+            f"{capital(name)} learns without the SD, but people may still use it. It may fit best for other reasons, "
             "such as how its learning rate changes."
         )
     elif best.traits >= USES_SD:
         caution = "" if 0 < yeses == len(verdict) else " That is no evidence of scaling."
         meaning = (
-            f"{name} uses the SD, but such a model can also fit best where people ignore the SD and follow a rule "
-            "that isn't among these."
+            f"{capital(name)} uses the SD, but such a model can also fit best where people ignore the SD and follow a "
+            "rule that isn't among these."
         )
     else:
         caution = " That is no evidence for or against scaling."
