@@ -28,7 +28,7 @@ def test_a_model_in_a_file_serves_every_command():
     model = "--model", f"{EXAMPLE}:vkf"
     predtask("simulate", "--participants", 5, "--out", "data", *model, "--set", "lapse=0.02")
     predtask("fit", "--out", "fits", *model, "--model", "running_mean")
-    assert "best? Volatile Kalman filter." in Path("fits/report.html").read_text(encoding="utf-8")
+    assert "best? vkf." in Path("fits/report.html").read_text(encoding="utf-8")
     predtask("recover", "--out", "recovery", *model, "--participants", 8, "--pool", 10)
     assert [row["parameter"] for row in read("recovery/recovery.tsv")] == ["volatility_rate", "drift", "noise"]
     assert "yes_vkf" in read("recovery/power.tsv")[0]

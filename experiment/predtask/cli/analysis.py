@@ -126,6 +126,7 @@ def fit(
     from predtask.analysis.fitting import fit_sources
     from predtask.analysis.models.families import family_of, named_models
     from predtask.analysis.preregistered.wording import result_lines
+    from predtask.analysis.report.ahead import work_ahead
     from predtask.analysis.trials.rows import Reading
 
     models = named_models(family_of(task), names)
@@ -133,6 +134,7 @@ def fit(
     options = {"intervals": not no_report, "pooling": not no_pooling, "habits": habits or None}
     sources = common.paths_or_data(paths, study)
     results = fit_sources(sources, task, study, Reading(**reading), models, follow_plan=not no_plan, **options)
+    quality = work_ahead(results, study, report=not no_report)
     results.write(out)
     planned = result_lines(results.plan, results.differences) if results.plan else []
     for note in (results.summary, *results.notes, *results.groups.findings.summary(), *planned):
@@ -143,7 +145,7 @@ def fit(
         from predtask.analysis.report.fit import write_report
 
         say("Writing the report.")
-        say(f"Report: {write_report(results, out, study)}")
+        say(f"Report: {write_report(results, out, study, quality)}")
 
 
 @click.command()
