@@ -64,6 +64,7 @@ nav:
           - how-to/add-steps.md
           - how-to/texts.md
           - how-to/plan-a-study.md
+          - how-to/preregister.md
           - how-to/crossover.md
       - Set up the lab:
           - how-to/set-up-a-rig.md
@@ -80,6 +81,7 @@ nav:
           - how-to/fit-models.md
           - how-to/compare-groups.md
           - how-to/fit-other-logs.md
+          - how-to/write-a-paper.md
       - Analyse the brain:
           - how-to/export-to-bids.md
           - how-to/first-level-glm.md
@@ -109,6 +111,9 @@ nav:
           - reference/scripts.md
           - reference/data.md
       - Behaviour:
+          - reference/report.md
+          - reference/screening.md
+          - reference/plan.md
           - reference/verdict.md
           - reference/twins.md
           - reference/models.md

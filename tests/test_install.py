@@ -56,4 +56,4 @@ def test_the_demo_needs_no_screen_and_ends_with_the_fits_and_the_report():
     done = predtask("demo")
     assert "adaptive_ph" in done.stdout and "11 of 11 trials done" in done.stderr
     report = Path(done.stderr.splitlines()[-1].removeprefix("Report: ")).read_text(encoding="utf-8")
-    assert "describes them best? adaptive_ph." in report and not Path("data").exists()
+    assert "describes them best? Adaptive Pearce-Hall." in report and not Path("data").exists()

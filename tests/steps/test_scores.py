@@ -83,9 +83,7 @@ def answered(scanner, monkeypatch):
 def test_a_fit_names_the_inattentive_and_stops_where_the_scoring_changed(answered):
     predtask(*BIDS)
     for source in ("data", "bids"):
-        assert (
-            "attention item of the questionnaire `mood`, and are not left out for it: 02." in selected(source).notes[-1]
-        )
+        assert "attention item of the questionnaire `mood`: 02." in selected(source).notes[-1]
         assert list(labels(source, "mood").values()) == [TOTAL, TOTAL, None]
     edit("conditions/questionnaires/mood.csv", "0 | 1 | 2 | 3 | 4", "1 | 2 | 3 | 4 | 5")
     visit(answered, "04", ANSWERS)

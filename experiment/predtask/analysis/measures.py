@@ -22,7 +22,7 @@ from predtask.analysis.fitting import Results
 from predtask.analysis.models.base import Subject
 from predtask.analysis.models.pooling.fit import PooledFit
 from predtask.analysis.statistics import Array, correlation
-from predtask.analysis.terms import terms_of
+from predtask.analysis.terms import fitted_terms, terms_of
 from predtask.analysis.trials.rows import grouped
 
 FEWEST_FOR_RELIABILITY = 10  # people; from fewer, the estimate can lie anywhere
@@ -82,7 +82,7 @@ class Measures:
         That fit knows nothing of groups or sessions, so it draws everyone towards one mean. Each group's own fit would
         write the groups' difference into every member's value.
         """
-        terms = terms_of(self.selection.task)
+        terms = fitted_terms(self.results)
         for k, name in enumerate(fit.names):
             values, doubt = fit.people.estimate[:, k], float(fit.draws[..., k].var(axis=1, ddof=1).mean())
             # A shrunken estimate's noise is its posterior variance, times the weight of the person's own trials.

@@ -2,9 +2,12 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from predtask.core.task import Task
+
+if TYPE_CHECKING:
+    from predtask.analysis.fitting import Analysis
 
 
 class Term(NamedTuple):
@@ -63,6 +66,13 @@ class Terms:
 def terms_of(task: Task) -> Terms:
     """Return a task's words."""
     return task.part("terms").TERMS if task.has_part("terms") else Terms()
+
+
+def fitted_terms(results: "Analysis") -> Terms:
+    """Return the task's words for this fit, in which a model of one's own may have a built-in one's name."""
+    built_in = results.selection.family.models
+    own = {each.name for each in results.individual.models if built_in.get(each.name) is not each}
+    return terms_of(results.selection.task).without(own)
 
 
 def capital(text: str) -> str:

@@ -9,10 +9,9 @@ from predtask.analysis.comparisons.factors import Factor
 from predtask.analysis.fitting import Results
 from predtask.analysis.preregistered import wording
 from predtask.analysis.report.blocks import Block, Highlight
-from predtask.analysis.report.naming import fitted_terms
 from predtask.analysis.report.page import lines_of
 from predtask.analysis.report.tables import rounded, stated_p
-from predtask.analysis.terms import Term, capital
+from predtask.analysis.terms import Term, capital, fitted_terms
 from predtask.analysis.wording import series
 from predtask.core.errors import count
 

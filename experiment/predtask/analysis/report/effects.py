@@ -15,10 +15,9 @@ from predtask.analysis.report.adjusted import Comparison
 from predtask.analysis.report.blocks import Block, Figure, Heading, Section, Table
 from predtask.analysis.report.claims import is_stand_in, term_of
 from predtask.analysis.report.figures import BLACK, COLORS, Axis, Band, Chart, Dots, Estimates, Line, Mark, draw
-from predtask.analysis.report.naming import fitted_terms
 from predtask.analysis.report.page import file_label
 from predtask.analysis.report.tables import stated_p, with_interval
-from predtask.analysis.terms import capital
+from predtask.analysis.terms import capital, fitted_terms
 from predtask.analysis.trials.rows import grouped
 from predtask.analysis.trials.selection import subject_cells
 from predtask.analysis.wording import series

@@ -21,6 +21,7 @@ from predtask.analysis.report.chapter import Chapter
 from predtask.analysis.report.page import FIRST_SCREEN, lines_of, write_page
 from predtask.analysis.report.quality import quality_section
 from predtask.analysis.sample import ANALYSED, NO_GROUP, STAGES, Sample
+from predtask.analysis.terms import fitted_terms
 from predtask.analysis.wording import series
 from predtask.core.errors import count
 from predtask.core.files.ledger import remember
@@ -89,7 +90,7 @@ def _who(results: Results) -> str:
 
 def _findings(results: Results, chapter: Chapter, room: int) -> list[Block]:
     """Return the first screen. The exploratory comparisons get the lines that the rest leave."""
-    best = naming.findings(results.hierarchy, naming.fitted_terms(results))
+    best = naming.findings(results.hierarchy, fitted_terms(results))
     planned, own, best_model = claims.planned(results), chapter.findings(), list(map(chapter.qualified, best))
     checks = [*plan.summary(results), *screening.summary(results)]
     others = [*own, *claims.exploratory(results, room - lines_of([*planned, *own, *best_model, *checks])), *best_model]

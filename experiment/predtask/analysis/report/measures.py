@@ -8,7 +8,7 @@ import pandas as pd
 from predtask.analysis.fitting import Results
 from predtask.analysis.measures import FEWEST_FOR_RELIABILITY, Measures, Method, PersonalMeasure, personal_measures
 from predtask.analysis.report.blocks import Block, Section, Table
-from predtask.analysis.terms import terms_of
+from predtask.analysis.terms import fitted_terms
 from predtask.analysis.wording import series
 
 GOOD, POOR = 0.7, 0.5  # the usual lines for a reliability
@@ -102,7 +102,7 @@ def _guidance(results: Results, maker: Measures, *, is_uneven: bool) -> Iterator
     )
     if leading := results.hierarchy.leading:
         yield (
-            f"The parameters are posterior means under the {terms_of(maker.selection.task).model(leading.model.name)} "
+            f"The parameters are posterior means under the {fitted_terms(results).model(leading.model.name)} "
             "model, from one fit that knows nothing of groups, sessions or the brain. It draws everyone towards the "
             "same mean, so no group's mean enters its members' values, but differences come out too small. "
             "The other measures aren't shrunken."

@@ -13,7 +13,7 @@ from predtask.analysis.report import methods_people, plan, screening
 from predtask.analysis.report.blocks import Attachment, Block, Heading, Section
 from predtask.analysis.report.references import SOFTWARE, SOFTWARE_BIBTEX, Reference, cited
 from predtask.analysis.statistics import FEWEST_PEOPLE
-from predtask.analysis.terms import Terms, capital, terms_of
+from predtask.analysis.terms import Terms, capital, fitted_terms
 from predtask.analysis.wording import series, span
 from predtask.core.errors import count
 from predtask.core.playing.devices import DESCRIPTIONS
@@ -85,7 +85,7 @@ def _fitting(results: Results, descriptions: Mapping[str, str]) -> Iterator[str]
 
 def _pooling(results: Results) -> Iterator[str]:
     if fits := results.hierarchy.fits.values():
-        yield from _hierarchical(fits, terms_of(results.selection.task))
+        yield from _hierarchical(fits, fitted_terms(results))
 
 
 def _hierarchical(fits: Collection[PooledFit], terms: Terms) -> Iterator[str]:
@@ -137,7 +137,7 @@ def comparing(results: Results) -> Iterator[str]:
 
 
 def _tests(results: Results) -> Iterator[str]:
-    found, terms = results.differences, terms_of(results.selection.task)
+    found, terms = results.differences, fitted_terms(results)
     parameters = {(each.model, each.parameter) for each in found.tested if not each.free}
     tested = dict.fromkeys(
         each.free.called or f"the {terms.measure(each.model, each.parameter).name}"

@@ -9,7 +9,7 @@ from predtask.analysis.pooled import Pooled
 from predtask.analysis.report import naming
 from predtask.analysis.report.blocks import Block, Section, Table
 from predtask.analysis.report.figures import Axis, Bars, Chart, Dots, Guide, draw
-from predtask.analysis.terms import Terms, capital
+from predtask.analysis.terms import Terms, capital, fitted_terms
 
 HEADINGS = {
     "title": "Model",
@@ -24,7 +24,7 @@ HEADINGS = {
 
 def section(results: Results, cautions: Sequence[str]) -> Section:
     """Return the section, which opens with the task's `cautions`."""
-    terms, hierarchy = naming.fitted_terms(results), results.hierarchy
+    terms, hierarchy = fitted_terms(results), results.hierarchy
     rows = results.comparison[results.comparison["scope"] == "all"]
     rows = rows.assign(
         title=rows["model"].map(terms.title),

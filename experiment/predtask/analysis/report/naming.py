@@ -5,11 +5,10 @@ import math
 import pandas as pd
 
 from predtask.analysis.comparisons.cells import count_people
-from predtask.analysis.fitting import Results
 from predtask.analysis.leads import CLEAR_FACTOR, FEWEST_TO_NAME, STANDARD_ERRORS, STRONG_FACTOR, Lead
 from predtask.analysis.pooled import Pooled
 from predtask.analysis.report.blocks import Block, Highlight, Table
-from predtask.analysis.terms import Terms, terms_of
+from predtask.analysis.terms import Terms
 from predtask.analysis.wording import series
 from predtask.core.errors import listed
 
@@ -23,13 +22,6 @@ LEAD_HEADINGS = {
     "dissenters": "Dissenters",
     "holds": "Does it hold?",
 }
-
-
-def fitted_terms(results: Results) -> Terms:
-    """Return the task's words for this fit, in which a model of one's own may have a built-in one's name."""
-    built_in = results.selection.family.models
-    own = {each.name for each in results.individual.models if built_in.get(each.name) is not each}
-    return terms_of(results.selection.task).without(own)
 
 
 def findings(hierarchy: Pooled, terms: Terms) -> list[Highlight]:

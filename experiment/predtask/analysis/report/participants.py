@@ -17,7 +17,7 @@ from predtask.analysis.report.figures import Axis, Chart, Mark, draw
 from predtask.analysis.report.page import file_label
 from predtask.analysis.screening.attendance import sessions_of
 from predtask.analysis.screening.following import run_names
-from predtask.analysis.terms import terms_of
+from predtask.analysis.terms import fitted_terms
 from predtask.analysis.trials.selection import subject_cells
 from predtask.core.errors import count
 from predtask.records.scan.quality import MANY_MISSES
@@ -118,7 +118,7 @@ class Portrait(ABC):
         ]
         caption = [opening, self.key]
         if fit and np.isfinite(fit.latents[:, list(self.beliefs.values())]).any():
-            model = terms_of(self.results.selection.task).model(fit.model.name)
+            model = fitted_terms(self.results).model(fit.model.name)
             caption.append(f"A line is the belief of the {model} model, fitted to this person alone.")
         legend = self.legend(with_beliefs=len(caption) > 2)
         caption += [f"Only the first {MOST_RUNS} of {len(names)} runs are drawn."] * (len(names) > MOST_RUNS)

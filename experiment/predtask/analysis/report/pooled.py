@@ -8,9 +8,8 @@ from predtask.analysis.predictive import Checker, predictive_checks
 from predtask.analysis.report import draws
 from predtask.analysis.report.blocks import Block, Section, Table
 from predtask.analysis.report.figures import BLACK, Axis, Band, Chart, Dots, Estimates, Line, draw
-from predtask.analysis.report.naming import fitted_terms
 from predtask.analysis.report.tables import with_interval
-from predtask.analysis.terms import capital
+from predtask.analysis.terms import capital, fitted_terms
 
 CHECKS = "checks"  # the owner, in a task's terms, of the names in predictive.tsv
 POPULATION_HEADINGS = {

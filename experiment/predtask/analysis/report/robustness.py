@@ -15,7 +15,7 @@ from predtask.analysis.report.blocks import Block, Table
 from predtask.analysis.report.claims import claims
 from predtask.analysis.report.spread import Mean
 from predtask.analysis.report.tables import with_interval
-from predtask.analysis.terms import terms_of
+from predtask.analysis.terms import fitted_terms
 from predtask.core.errors import count
 
 HEADINGS = {
@@ -95,12 +95,12 @@ def _outcome(one: Finding, other: Finding) -> str | None:
 
 
 def _findings(results: Results) -> Iterator[Finding]:
-    task = results.selection.task
+    task, terms = results.selection.task, fitted_terms(results)
     # A planned verdict is corrected for the plan's other tests, so it can change where the plain one doesn't.
     for row in results.planned.to_dict("records") if results.plan else ():
         if pd.isna(row["column"]) and pd.isna(row["reason"]):
             where = "" if pd.isna(row["contrast"]) else f", {row['contrast']}"
-            words = f"{terms_of(task).measure(row['model'], row['parameter']).label}{where} (planned)"
+            words = f"{terms.measure(row['model'], row['parameter']).label}{where} (planned)"
             yield Finding(words, row["estimate"], row["low"], row["high"], row["p"], int(row["p"] < LEVEL))
     if task.has_part("report.robustness"):
         yield from task.part("report.robustness").findings(results)
@@ -110,9 +110,7 @@ def _findings(results: Results) -> Iterator[Finding]:
             how = f"{column}, {contrast.name}" if any(x.levels for x in contrast.terms) else f"slope on {column}"
             words = f"{term.label}: {how}"
             # The plan may test one parameter in several models.
-            words += (
-                f" (planned{'' if measure.free else ', ' + terms_of(task).model(measure.model)})" * contrast.planned
-            )
+            words += f" (planned{'' if measure.free else ', ' + terms.model(measure.model)})" * contrast.planned
             sign = (1 if found.value > 0 else -1) * (p < LEVEL)
             interval = found.value - found.margin, found.value + found.margin
             yield Finding(words, found.value, *interval, p, sign, contrast.planned or measure.is_model_free)

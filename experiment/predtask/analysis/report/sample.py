@@ -176,7 +176,7 @@ def _behaviour(sample: Sample, scores: Sequence[Score]) -> list[Block]:
 
 def _figure(people: Table, summary: Table, scores: Sequence[Score], cells: Sequence[str]) -> Figure:
     """Return a panel for each measure. One that has conditions shows those, if colours can tell the cells apart."""
-    has_colors, charts = len(cells) <= len(COLORS), []
+    has_colors, charts, drawn = len(cells) <= len(COLORS), [], []
     panels = grouped(((each.name, each.condition.rpartition(" ")[0]), each) for each in scores)
     is_split = {name for name, setting in panels if setting and has_colors}
     for (name, setting), own in panels.items():
@@ -184,6 +184,8 @@ def _figure(people: Table, summary: Table, scores: Sequence[Score], cells: Seque
             continue
         conditions, x = [each.condition or ALL for each in own], "condition" if setting else "cell"
         dots, means = (each.where(each.frame["condition"].isin(conditions), measure=name) for each in (people, summary))
+        if not dots.frame["value"].any() and people.frame["value"].any():  # as where nobody missed a trial
+            continue
         slot, marks = 0.8 / len(cells), list[Mark]()
         for n, cell in enumerate(cells):
             shift, color = (n - (len(cells) - 1) / 2) * slot if setting else 0, COLORS[n if has_colors else 0]
@@ -192,10 +194,11 @@ def _figure(people: Table, summary: Table, scores: Sequence[Score], cells: Seque
                 Dots(some[x], some["value"], color=color, shift=shift, spread=0.7 * (slot if setting else 0.8))
             )
             marks.append(Estimates(mean[x], mean["mean"], mean["low"], mean["high"], shift=shift, size=3.2))
+        drawn.append(own[0].term.name)
         levels = conditions if setting else cells
         charts.append(Chart(Axis(levels={each: each for each in levels}), Axis(own[0].term.label), marks))
     once = ", once in each of their sessions" if people.frame["session"].nunique() > 1 else ""
-    names = capital(series(dict.fromkeys(each.term.name for each in scores)))
+    names = capital(series(dict.fromkeys(drawn)))
     caption = f"{names}. A dot is a person{once}. Black marks are means with 95% intervals, with no adjustment."
     legend = dict(zip(cells, COLORS, strict=False)) if is_split and cells[1:] else None
     return draw("behaviour", caption, charts, legend=legend, across=2 if cells[2:] or charts[3:] else 3)

@@ -10,6 +10,11 @@ from predtask.tasks.bandit.report.references import REFERENCES
 from predtask.tasks.bandit.settings import BanditProtocol
 
 UNKNOWN_TASK = "Participants chose among four options, for rewards."
+CHOICES = (
+    "For each participant, we took the share of choices that went to the arm that had last paid most, among those "
+    "made once all four arms had paid in the run. We tested the shares against chance (25%) by a two-sided t test.",
+    "A choice counted as exploratory if the participant's own fitted learner believed another arm to be better.",
+)
 MODEL_NAMES = {
     "kalman": "a Kalman filter with softmax choice and arm biases (Pearson et al., 2011)",
     "reduced_kalman": "a reduced Kalman filter, without outcome noise",
@@ -28,7 +33,7 @@ def bandit_methods(results: Results) -> TaskMethods:
     )
     task = _task(protocols[0].typed_as(BanditProtocol), results.selection.task.name) if protocols else [UNKNOWN_TASK]
     paragraph = [*task, *answering(results, with_marker=False)]
-    return TaskMethods([paragraph], MODEL_NAMES | {"bayes_greedy": greedy}, REFERENCES)
+    return TaskMethods([paragraph], MODEL_NAMES | {"bayes_greedy": greedy}, REFERENCES, statistics=[CHOICES])
 
 
 def _task(protocol: BanditProtocol, name: str) -> Iterator[str]:

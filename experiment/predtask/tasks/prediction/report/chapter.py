@@ -9,8 +9,8 @@ from predtask.analysis.predictive import Check, binned_trials
 from predtask.analysis.report import pooled
 from predtask.analysis.report.blocks import Block, Highlight, Section
 from predtask.analysis.report.chapter import Chapter
-from predtask.analysis.report.naming import fitted_terms
 from predtask.analysis.statistics import Array
+from predtask.analysis.terms import fitted_terms
 from predtask.tasks.prediction.findings import PredictionFindings
 from predtask.tasks.prediction.models.matrix import previous_answers, returns
 from predtask.tasks.prediction.models.variant import column_or_blanks
