@@ -38,9 +38,8 @@ class SubjectFits:
 
     subject: Subject
     whole: dict[str, Fit] = field(default_factory=dict)  # by model, in scope `all`
-    rows: list[Row] = field(default_factory=list)  # of fits.tsv
-    intervals: list[Row] = field(default_factory=list)  # of intervals.tsv
     left_out: list[tuple[str, str]] = field(default_factory=list)  # a model, and why
+    rows: list[Row] = field(default_factory=list)  # of fits.tsv, once that is asked for
 
     @property
     def best(self) -> Fit | None:
@@ -52,29 +51,39 @@ class SubjectFits:
         return self.whole[model.name].values if model.name in self.whole else {}
 
 
-def fit_subject(family: Family, models: Sequence[Model], intervals: bool, subject: Subject) -> SubjectFits:
-    """Fit each model to all of the subject's trials, and to those of each further scope, such as one SD."""
-    result = SubjectFits(subject)
-    fitters: dict[str, Fitter] = {}
+def fit_subject(family: Family, models: Sequence[Model], subject: Subject) -> SubjectFits:
+    """Fit each model to all of the subject's trials."""
+    result, fitter = SubjectFits(subject), Fitter(family, subject)
     for model in models:
         if obstacle := family.obstacle(model, subject):
             result.left_out.append((model.name, obstacle))
-            continue
-        for scope, trials in family.scopes(model, subject).items():
-            if scope != "all" and family.obstacle(model, trials):
-                continue
-            fitter = fitters[scope] = fitters.get(scope) or Fitter(family, trials)
-            fit = fitter.fit(model)
-            figures = {"scope": scope, "n": fit.n, "log_likelihood": fit.log_likelihood}
-            result.rows.append(subject_cells(subject) | figures | fit_cells(fit))
-            if scope == "all":
-                result.whole[model.name] = fit
-                result.intervals += _interval_rows(fitter, fit) if intervals else []
-    # A left-out run serves to compare models, so one model alone is spared the refits.
-    errors = held_out_errors(family, subject, [fit.model for fit in result.whole.values()]) if len(models) > 1 else {}
-    for row in result.rows:
-        row["held_out_error"] = errors.get(row["model"], np.nan) if row["scope"] == "all" else np.nan
+        else:
+            result.whole[model.name] = fitter.fit(model)
     return result
+
+
+def _fit_rows(family: Family, compares: bool, fits: SubjectFits) -> list[Row]:
+    """Return a subject's rows of fits.tsv, with fits to each further scope, such as one SD.
+
+    A left-out run serves only where the table `compares` models, so one model alone is spared the refits.
+    """
+    if fits.rows:
+        return fits.rows
+    subject, rows, fitters = fits.subject, [], dict[str, Fitter]()
+    errors = held_out_errors(family, subject, [fit.model for fit in fits.whole.values()]) if compares else {}
+    for name, whole in fits.whole.items():
+        for scope, trials in family.scopes(whole.model, subject).items():
+            if scope == "all":
+                fit, error = whole, errors.get(name, np.nan)
+            elif family.obstacle(whole.model, trials):
+                continue
+            else:
+                fitter = fitters[scope] = fitters.get(scope) or Fitter(family, trials)
+                fit, error = fitter.fit(whole.model), np.nan
+            figures = {"scope": scope, "n": fit.n, "log_likelihood": fit.log_likelihood, "held_out_error": error}
+            rows.append(subject_cells(subject) | figures | fit_cells(fit))
+    fits.rows = rows
+    return rows
 
 
 def _interval_rows(fitter: Fitter, fit: Fit) -> list[Row]:
@@ -88,11 +97,15 @@ def _interval_rows(fitter: Fitter, fit: Fit) -> list[Row]:
 
 
 class IndividualFits:
-    """Everyone's own fits. Making one fits them, and refuses data to which no model can be fitted."""
+    """Everyone's own fits. Making one fits them, and refuses data to which no model can be fitted.
+
+    The refits that only a table needs wait until it is asked for, so that the hierarchical fits can begin.
+    """
 
     def __init__(self, selection: Selection, models: Sequence[Model], *, intervals: bool) -> None:
         self.models, self._family, self._labels = models, selection.family, selection.label_columns
-        self.subjects = run_jobs(partial(fit_subject, self._family, models, intervals), selection.subjects, "Fitting")
+        self._has_intervals = intervals
+        self.subjects = run_jobs(partial(fit_subject, self._family, models), selection.subjects, "Fitting")
         self.fitted = [each for each in self.subjects if each.whole]
         if not self.fitted:
             raise Refusal(f"Nothing can be fitted. {self.notes()[0]} Give more data, or another --model.")
@@ -112,12 +125,18 @@ class IndividualFits:
         """Return the rows of fits.tsv."""
         parameters = dict.fromkeys(parameter_column(name) for model in self.models for name in model.free)
         columns = sorted([*FIT_COLUMNS, *parameters, "held_out_error", *self._labels], key=LAST_COLUMNS.__contains__)
-        return pd.DataFrame([row for each in self.subjects for row in each.rows], columns=columns)
+        rows = run_jobs(partial(_fit_rows, self._family, len(self.models) > 1), self.fitted, "Refitting to parts")
+        return pd.DataFrame([row for own in rows for row in own], columns=columns)
 
     def intervals(self) -> pd.DataFrame:
         """Return the rows of intervals.tsv."""
-        rows = [row for each in self.subjects for row in each.intervals]
-        return pd.DataFrame(rows, columns=[*INTERVAL_COLUMNS, *self._labels])
+
+        def rows_of(fits: SubjectFits) -> list[Row]:
+            fitter = Fitter(self._family, fits.subject)
+            return [row for fit in fits.whole.values() for row in _interval_rows(fitter, fit)]
+
+        rows = run_jobs(rows_of, self.fitted, "Finding intervals") if self._has_intervals else []
+        return pd.DataFrame([row for own in rows for row in own], columns=[*INTERVAL_COLUMNS, *self._labels])
 
     def latents(self) -> pd.DataFrame:
         """Return the rows of latents.tsv: each subject's trials in the order shown, once for each model."""

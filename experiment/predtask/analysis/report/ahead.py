@@ -12,7 +12,7 @@ from predtask.core.study import Study
 def work_ahead(results: Results, study: Study, *, report: bool) -> Section | None:
     """Work out the hierarchical fits and the tables that need none. For a `report`, return its section on quality."""
     with meanwhile(lambda: results.hierarchy):
-        for name in (*model_free_tables(), "fits"):
+        for name in (*model_free_tables(), "fits", "intervals"):
             getattr(results, name)
         if not report:
             return None

@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, cast
 
 from predtask.core.design.protocol import Protocol
 
 LONGEST_VALUE = 24  # characters; a longer one, such as a list of rewards, isn't quoted
+_codes: dict[int, str] = {}  # by the `id` of each living protocol; a study's journals share one, which is frozen
 
 
 def code_of(protocol: Protocol) -> str:
@@ -15,8 +17,11 @@ def code_of(protocol: Protocol) -> str:
 
     Settings at their defaults are left out, so that one which a later version adds changes no code.
     """
-    settings = json.dumps(protocol.model_dump(exclude_defaults=True), sort_keys=True, default=float)
-    return "p" + hashlib.sha256(settings.encode()).hexdigest()[:5]
+    if (known := _codes.get(id(protocol))) is None:
+        settings = json.dumps(protocol.model_dump(exclude_defaults=True), sort_keys=True, default=float)
+        known = _codes[id(protocol)] = "p" + hashlib.sha256(settings.encode()).hexdigest()[:5]
+        weakref.finalize(protocol, _codes.pop, id(protocol), None)
+    return known
 
 
 def differences(protocols: Sequence[Protocol]) -> dict[str, list[Any]]:
