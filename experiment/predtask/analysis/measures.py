@@ -22,7 +22,7 @@ from predtask.analysis.fitting import Results
 from predtask.analysis.models.base import Subject
 from predtask.analysis.models.pooling.fit import PooledFit
 from predtask.analysis.statistics import Array, correlation
-from predtask.analysis.terms import fitted_terms, terms_of
+from predtask.analysis.terms import Terms, fitted_terms, terms_of
 from predtask.analysis.trials.rows import grouped
 
 FEWEST_FOR_RELIABILITY = 10  # people; from fewer, the estimate can lie anywhere
@@ -76,13 +76,12 @@ class Measures:
             # Standard errors count the noise in the answers, but not the luck of a person's own rewards.
             yield self._measure(score, "upper bound", error, self._variance(score.values))
 
-    def parameters(self, fit: PooledFit) -> Iterator[PersonalMeasure]:
+    def parameters(self, fit: PooledFit, terms: Terms) -> Iterator[PersonalMeasure]:
         """Yield the posterior means under a fit to all subjects at once.
 
         That fit knows nothing of groups or sessions, so it draws everyone towards one mean. Each group's own fit would
         write the groups' difference into every member's value.
         """
-        terms = fitted_terms(self.results)
         for k, name in enumerate(fit.names):
             values, doubt = fit.people.estimate[:, k], float(fit.draws[..., k].var(axis=1, ddof=1).mean())
             # A shrunken estimate's noise is its posterior variance, times the weight of the person's own trials.
@@ -161,7 +160,7 @@ def personal_measures(results: Results) -> tuple[Measures, list[PersonalMeasure]
     found = list(maker.model_free())
     if leading:
         free = results.groups.findings.measure
-        for name, each in zip(leading.names, maker.parameters(leading), strict=True):
+        for name, each in zip(leading.names, maker.parameters(leading, fitted_terms(results)), strict=True):
             if free and name in results.stand_ins:
                 trait = terms_of(results.selection.task).measure(free.table, free.name).name
                 caution = f"It is no measure of {trait}, since it also takes up whatever else the model misses."
