@@ -226,7 +226,7 @@ class Pooling:
             is_last = made >= most_sweeps or (may_give_up and is_hopeless)
             found = _Diagnostics(float(sizes.min()), 1.0, np.flatnonzero(r_hats > PERSON_R_HAT).tolist())
             if is_last or found.suffice(len(r_hats)):  # the other criteria take more time
-                mu, root_tau = np.split(thinned.swapaxes(1, 2), 2, axis=2)
+                mu, root_tau = map(np.ascontiguousarray, np.split(thinned.swapaxes(1, 2), 2, axis=2))
                 own_scale = np.concatenate(moments(self._space, mu, root_tau**2), axis=2).swapaxes(1, 2)
                 judged = np.concatenate([own_scale, thinned], axis=1)
                 size = min(found.size, float(effective_size(own_scale).min()))
@@ -302,10 +302,13 @@ class Pooling:
 
 def moments(space: Space, mu: Array, tau: Array) -> tuple[Array, Array]:
     """Return the mean and SD of the parameters themselves in such populations, by Gauss-Hermite quadrature."""
-    values = space.values(mu + np.multiply.outer(_NODES, tau))
-    mean = np.tensordot(_WEIGHTS, values, 1) / _WEIGHTS.sum()
-    values -= mean
-    return mean, np.sqrt(np.tensordot(_WEIGHTS, values * values, 1) / _WEIGHTS.sum())
+    # One node at a time, since all together would overflow the processor's cache
+    middle, mean, squares = space.values(mu), np.zeros(np.shape(mu)), np.zeros(np.shape(mu))
+    for node, weight in zip(_NODES, _WEIGHTS / _WEIGHTS.sum(), strict=True):
+        away = space.values(mu + node * tau) - middle
+        mean += weight * away
+        squares += weight * away * away
+    return middle + mean, np.sqrt(np.maximum(squares - mean**2, 0))
 
 
 def _few_at_a_time(people: Array) -> list[Array]:
