@@ -15,6 +15,7 @@ from predtask.analysis import jobs, pooled, statistics
 from predtask.analysis.leads import Lead
 from predtask.analysis.models import lanes
 from predtask.analysis.models.base import make_subject
+from predtask.analysis.models.kernels import run
 from predtask.analysis.models.pooling import fit
 from predtask.analysis.models.pooling.group import Trials
 from predtask.core.files import tsv
@@ -90,6 +91,17 @@ def test_a_fit_that_is_carried_on_keeps_its_sweeps(subjects, monkeypatch):
     whole, parted = warmed_up(subjects), warmed_up(subjects)
     assert not parted.fit(fit.ROUND).converged
     assert np.array_equal(parted.fit(fit.MOST_SWEEPS).populations, whole.fit(fit.MOST_SWEEPS).populations)
+
+
+@pytest.mark.parametrize("name", FAMILY.models)
+def test_built_in_models_read_no_further_columns_than_their_family_says(subjects, name):
+    model, data = FAMILY.model(name), FAMILY.habit_matrix(subjects[0])
+    p = model.rows({"lapse": 0.1, "repeat": 0.1} | {key: np.mean(each.typical) for key, each in model.free.items()})
+    whole, narrow = (
+        run(model.learn, FAMILY.with_habits, p, each.copy(), subjects[0].constants, np.empty((0, 0)))[0]
+        for each in (data, data[:, : FAMILY.built_in_columns])
+    )
+    assert np.isfinite(whole).all() and np.array_equal(whole, narrow)
 
 
 def warmed_up(subjects):

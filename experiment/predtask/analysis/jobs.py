@@ -96,8 +96,8 @@ def run_jobs(work: Callable[[T], R], items: Sequence[T], label: str, *, processe
         if time.monotonic() > next_report or (finished and reported):
             next_report, reported = time.monotonic() + (0.2 if on_terminal else LOG_EVERY), True
             line = f"{label}: {len(results)} of {len(items)}"
-            if on_terminal:
-                print(f"\r{line}", end="\n" if finished else "", file=sys.stderr, flush=True)
+            if on_terminal:  # the padding covers the line of a job that runs beside this one
+                print(f"\r{line:40}", end="\n" if finished else "", file=sys.stderr, flush=True)
             else:
                 say(line)
     return results

@@ -139,7 +139,9 @@ def pool_models(
     """
     if not models:
         return Pooled(subjects, {})
-    trials = Trials.of(subjects, [family.habit_matrix(each) for each in subjects])
+    # In a large study the sampler waits for memory, so columns that only a user's model can read are left out.
+    columns = family.built_in_columns if all(model in family.models.values() for model in models) else None
+    trials = Trials.of(subjects, [family.habit_matrix(each)[:, :columns] for each in subjects])
 
     # In a very large study, a model that mixes slowly is mostly one that is thousands of log units behind.
     usual = USUAL_SWEEPS if len(subjects) <= LARGE_STUDY else USUAL_SWEEPS // 2

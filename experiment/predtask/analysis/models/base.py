@@ -137,6 +137,7 @@ class Family(ABC):
     habits: dict[str, Parameter]  # what people do besides learning; each is absent at 0
     with_habits: Kernel  # the observer that allows for them
     held_out_unit: str  # what `held_out_error` measures, for the report
+    built_in_columns: int | None = None  # how many of the matrix's first columns its own kernels read; None for all
     takes_sds = False  # whether each trial has an `sd`, which `--sd` can give for a table
     arms = 0  # how many options there are, if the answer is a choice; a table may then name them
     takes_own_models = False  # whether a user's `api.learner` can be fitted to these data
