@@ -1,6 +1,7 @@
 """The tables that predtask writes: tab-separated UTF-8, `n/a` for a missing value, 0 and 1 for no and yes."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,8 +23,11 @@ def cell(value: Any) -> str:
         return str(int(value))
     if isinstance(value, float):
         return f"{value + 0.0:.10g}"  # adding 0 turns -0 into 0
-    if not isinstance(value, str):
-        return str(value)
+    return _text(value) if isinstance(value, str) else str(value)
+
+
+@lru_cache(1024)  # a table's words repeat
+def _text(value: str) -> str:
     text = printable(value).replace("\n", " ")
     if text.lstrip().startswith(("=", "+", "-", "@")):
         text = "'" + text  # or a spreadsheet would run it as a formula
@@ -37,7 +41,7 @@ def line(values: Iterable[Any]) -> str:
 
 def table(columns: Sequence[str], rows: Iterable[Mapping[str, Any]]) -> str:
     """Return a table with its header. A column that a row lacks is `n/a` there."""
-    return line(columns) + "".join(line(row.get(column) for column in columns) for row in rows)
+    return line(columns) + "".join(line(map(row.get, columns)) for row in rows)
 
 
 def write_frame(frame: "pd.DataFrame", path: Path) -> None:
