@@ -47,19 +47,21 @@ def _fitted(draws: Array) -> tuple[Array, Array]:
     Each covariance is drawn towards the components' common one, so that a component with few draws stays proper.
     """
     count, variances = draws.shape[1], draws.var(axis=0) + 1e-12
-    distances = [((draws - draws.mean(axis=0)) ** 2 / variances).sum(axis=1)]
+    columns = np.ascontiguousarray(draws.T)  # NumPy is several times as fast with the long axis last
+    distances = [(1 / variances) @ (columns - draws.mean(axis=0)[:, np.newaxis]) ** 2]
     for _ in range(COMPONENTS - 1):
         far = draws[np.argsort(np.min(distances, axis=0))[int(0.98 * len(draws))]]
-        distances.append(((draws - far) ** 2 / variances).sum(axis=1))
+        distances.append((1 / variances) @ (columns - far[:, np.newaxis]) ** 2)
     responsibilities = softmax(-np.array(distances) / 2, axis=0)
     for _ in range(8):
         sizes = responsibilities.sum(axis=1)[:, np.newaxis] + 1e-9
         means = responsibilities @ draws / sizes
-        deviations = draws - means[:, np.newaxis]
-        squares = (deviations * responsibilities[..., np.newaxis]).mT @ deviations
+        deviations = columns - means[..., np.newaxis]
+        squares = (deviations * responsibilities[:, np.newaxis]) @ deviations.mT
         usual = squares.sum(axis=0) / len(draws) + 1e-6 * np.diag(variances)
         roots = np.linalg.cholesky((squares + 2 * count * usual) / (sizes[..., np.newaxis] + 2 * count))
-        misfit = ((deviations @ np.linalg.inv(roots).mT) ** 2).sum(axis=2) / 2
+        standardised = np.linalg.inv(roots) @ deviations
+        misfit = np.einsum("ckn,ckn->cn", standardised, standardised) / 2
         heights = sizes / roots.diagonal(axis1=1, axis2=2).prod(axis=1, keepdims=True)
         responsibilities = softmax(np.log(heights) - misfit, axis=0)
     return means, roots
