@@ -1,6 +1,7 @@
 """A participant in Chromium, who reads the screen and works a real pointer and keyboard."""
 
 import contextlib
+import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -22,7 +23,8 @@ def chromium(*flags: str, headless: bool = True) -> Iterator[Browser]:
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     assert path, "Install Chromium."
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=[*QUIET, *flags], headless=headless)
+        short = os.environ | {"TMPDIR": "/tmp"}  # Chromium's socket doesn't fit in a test's own folder's long path
+        yield playwright.chromium.launch(executable_path=path, args=[*QUIET, *flags], headless=headless, env=short)
 
 
 class Visitor:

@@ -56,6 +56,7 @@ def test_coefficients_agree_with_statsmodels_whose_p_drift_fools():
 
 
 @pytest.mark.parametrize("drift", DRIFTS)
+@pytest.mark.slow
 def test_about_5_in_100_drifting_units_have_a_small_p(drift):
     found = correlated(activity(drift, 200))
     rates = (found["p"] < 0.05).groupby(found["variable"]).mean()

@@ -300,7 +300,7 @@ def test_recover_writes_a_text_whose_figures_are_its_tables(planned):
         "adjusted for age, which we will not test",
         "we will leave out anyone whose answers follow the rewards no better than chance.",
         f"needs about {float(needed['per_group']):.0f} participants per group",
-        "Test 4: a true correlation of 0.7 between score and the first learning rate needs about",
+        "Test 4: a true correlation of 0.7 between score and the starting learning rate needs about",
         "No power was worked out for test 3.",
     ]:
         assert sentence in text and sentence in words("plans")

@@ -155,7 +155,7 @@ def test_moving_means_without_a_cue_lead_the_report(study):
     trials.to_csv("trials.csv")
     predtask("fit", "trials.csv", "--out", "fits", "--model", "nassar", "--model", "rw", "--habits", "none")
     words = report()
-    assert "scal" not in words.replace("on a scale", "") and "first uncertainty" in words
+    assert "scal" not in re.sub("on (a|the) scale", "", words) and "first uncertainty" in words
     assert words.index("How fast do people learn?") < words.index("What differs") < words.index("Which model")
     assert "a share was the participant&#39;s own value" in words and "After McGuire" in words
     assert all(Path(f"fits/figures/{name}.svg").exists() for name in ("learning", "updates", "learning_after"))

@@ -8,6 +8,7 @@ from helpers import encoded, record_run, refusal, rewrite_header, rows, run_of, 
 from predtask.records.journal.reading import open_entry, read_journal
 
 
+@pytest.mark.slow
 def test_a_journal_cut_at_any_byte_opens_with_all_that_came_before():
     whole = record_run("data", stop_after={"type": "trial", "trial": 2})
     content, cut = whole.path.read_bytes(), Path("cut.jsonl")

@@ -187,3 +187,12 @@ def test_few_people_get_no_reliability():
     table = pd.read_csv("fits/measures_reliability.tsv", sep="\t")
     assert set(table["advice"]) == {"Unknown."} and table["reliability"].isna().all()
     assert "No model's parameters are given" in words("fits")
+
+
+def test_one_person_at_chance_makes_no_measure_seem_reliable():
+    rng = np.random.default_rng(2)
+    trials = predictors(rng, np.full(30, 0.4), np.full(30, 4), sds=(10, 10, 10, 10), trials=40, hazard=0.1)
+    guesses = trials["participant"] == trials["participant"].iloc[0]
+    trials.loc[guesses, "prediction"] = rng.integers(0, 101, guesses.sum())
+    found = {each.score.name: each for each in personal_measures(api.fit(trials, ["rw"], habits=[]))[1]}
+    assert found["rw_noise"].score.values[0] > 20 and found["rw_noise"].reliability < 0.5  # the others are all alike

@@ -12,7 +12,7 @@ from pooled_studies import KINDS, MIXED, PURE, Mixture
 from predtask import api
 from predtask.analysis.leads import Lead
 from predtask.analysis.report import naming
-from predtask.analysis.terms import terms_of
+from predtask.analysis.terms import fitted_terms, terms_of
 from predtask.tasks.bandit.report import BanditChapter
 from predtask.tasks.prediction.report.chapter import PredictionChapter
 from predtask.tasks.prediction.terms import TERMS
@@ -66,7 +66,7 @@ def test_capped_people_are_not_taken_for_scalers():
 def test_a_scaling_model_that_leads_among_non_scalers_is_not_headlined_as_scaling():
     page, best = fitted(PURE["capped"], "ph", "adaptive_ph")
     assert best == ["adaptive_ph"] and read("fits/verdict.tsv")[0]["scales"] != "1"
-    assert "best? Adaptive Pearce-Hall. That is no evidence of scaling." in page
+    assert "best? Adaptive Pearce-Hall. That is no test of scaling." in page
     assert "This model's weight of the SD is no evidence of scaling" in page
 
 
@@ -100,7 +100,7 @@ def test_when_a_lead_holds(shares, holds):
     assert Lead([str(person) for person in range(27)], np.array(shares, float)).holds is holds
 
 
-NOT_FOR, NOT_AGAINST = " That is no evidence of scaling.", " That doesn't count against scaling."
+NOT_FOR, NOT_AGAINST = " That is no test of scaling.", " That doesn't count against scaling."
 NEITHER = " That is no evidence for or against scaling."
 VERDICTS = [[True], [True, True], [True, False], [True, None], [False], [None], []]
 
@@ -128,7 +128,7 @@ def test_a_model_of_one_s_own_borrows_no_words_from_the_built_in_one_of_its_name
     own = api.learner(
         "vkf", lambda p, mean, state, reward, sd: (mean + p[0] * (reward - mean), state), {"drift": (0, 1)}
     )
-    terms = naming.fitted_terms(api.fit(api.simulate("rw", 1), [own, "rw"], pooling=False))
+    terms = fitted_terms(api.fit(api.simulate("rw", 1), [own, "rw"], pooling=False))
     assert (terms.title("vkf"), terms.measure("vkf", "drift").label) == ("vkf", "Drift") and "vkf" not in terms.ideas
     assert terms.title("rw") == "Rescorla-Wagner"
 

@@ -6,7 +6,7 @@ groups can't pass for precision.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -17,6 +17,7 @@ from scipy.special import fdtri
 
 from predtask.analysis.behaviour import Behaviour, Score, behaviour_type
 from predtask.analysis.comparisons.cells import labelled_cells
+from predtask.analysis.comparisons.reliability import reliability_table
 from predtask.analysis.findings import Findings
 from predtask.analysis.fitting import Results
 from predtask.analysis.models.base import Subject
@@ -49,14 +50,19 @@ class PersonalMeasure(NamedTuple):
 
 
 class Measures:
-    """The measures of the subjects who were analysed. `retests` are the rows of reliability.tsv, if there are any."""
+    """The measures of the subjects who were analysed. `retests` are the rows of reliability.tsv, if there are any.
 
-    def __init__(self, findings: Findings, retests: pd.DataFrame | None = None) -> None:
+    The subjects whose names are `doubted` get their values, but count in no reliability: one person who answers at
+    random differs so steadily from the rest that any measure would seem reliable.
+    """
+
+    def __init__(self, findings: Findings, retests: pd.DataFrame | None = None, doubted: Collection[str] = ()) -> None:
         self.behaviour, self.selection = behaviour_type(findings.selection.task)(findings), findings.selection
         self.sessions = self.selection.levels("session")[:2]
         rows = () if retests is None else retests[retests["sessions"] == ", ".join(self.sessions)].to_dict("records")
         self._retests: dict[object, float] = {(row["model"], row["parameter"]): row["r"] for row in rows}
         self._people = np.unique([each.id for each in self.selection.subjects], return_inverse=True)[1]
+        self.counted = np.array([each.name not in doubted for each in self.selection.subjects])
         self._cells = np.zeros(len(self._people), dtype=np.int64)
         for number, cell in enumerate(labelled_cells(self.selection)):
             self._cells[cell.members] = number
@@ -71,7 +77,7 @@ class Measures:
             yield self._measure(score, "split-half", error, self._variance((one + other) / 2))
         for score in self.behaviour.estimated():
             assert score.errors is not None
-            known = score.errors[~np.isnan(score.values)]
+            known = score.errors[~np.isnan(score.values) & self.counted]
             error = Spread(float(known @ known) / max(len(known), 1))
             # Standard errors count the noise in the answers, but not the luck of a person's own rewards.
             yield self._measure(score, "upper bound", error, self._variance(score.values))
@@ -83,9 +89,10 @@ class Measures:
         write the groups' difference into every member's value.
         """
         for k, name in enumerate(fit.names):
-            values, doubt = fit.people.estimate[:, k], float(fit.draws[..., k].var(axis=1, ddof=1).mean())
+            values, some = fit.people.estimate[:, k], self.counted | ~self.counted.any()
+            spread, doubt = values[some].var(), float(fit.draws[some, :, k].var(axis=1, ddof=1).mean())
             # A shrunken estimate's noise is its posterior variance, times the weight of the person's own trials.
-            weight = values.var() / max(values.var() + doubt, 1e-300)
+            weight = spread / max(spread + doubt, 1e-300)
             term = terms.measure(fit.model.name, name)
             term = term._replace(name=f"modelled {term.name}")
             score = Score(f"{fit.model.name}_{name}", term, values, source=(fit.model.name, name))
@@ -102,7 +109,7 @@ class Measures:
 
     def _variance(self, values: Array) -> Spread:
         """Return the variance within cells, which is NaN if too few people have a value."""
-        known = ~np.isnan(values)
+        known = ~np.isnan(values) & self.counted
         cells = self._cells[known]
         freedom = len(cells) - len(set(cells.tolist()))
         if min(len(set(self._people[known].tolist())), freedom + 1) < FEWEST_FOR_RELIABILITY:
@@ -114,7 +121,8 @@ class Measures:
             return math.nan
         places = np.full((2, self._people.max() + 1), -1)
         for place, subject in enumerate(self.selection.subjects):
-            if (session := subject.labels.get("session")) in self.sessions and not np.isnan(values[place]):
+            session = subject.labels.get("session")
+            if session in self.sessions and self.counted[place] and not np.isnan(values[place]):
                 places[self.sessions.index(session), self._people[place]] = place
         pairs = places[:, (places >= 0).all(axis=0)]
         if pairs.shape[1] < FEWEST_FOR_RELIABILITY:
@@ -156,7 +164,12 @@ def halves_of(subject: Subject, behaviour: Behaviour) -> Sequence[Subject]:
 
 def personal_measures(results: Results) -> tuple[Measures, list[PersonalMeasure]]:
     """Return the maker of the measures, and those that anyone has. The parameters are the leading model's."""
-    maker, leading = Measures(results.groups.findings, results.reliability), results.hierarchy.leading
+    selection, doubted = results.groups.selection, results.screened.at_chance
+    is_doubted, retests = [each.name in doubted for each in selection.subjects], results.reliability
+    if any(is_doubted):
+        rest = [x._replace(shares=np.where(is_doubted, np.nan, x.shares)) for x in results.differences.measures]
+        retests = reliability_table(selection, rest)
+    maker, leading = Measures(results.groups.findings, retests, doubted), results.hierarchy.leading
     found = list(maker.model_free())
     if leading:
         free = results.groups.findings.measure

@@ -88,6 +88,12 @@ class Sample:
         return sum(self.counts[stage, group] for group in self.groups)
 
     @property
+    def sessions_left_out(self) -> int:
+        """How many sessions the plan's rules left out, of people who were analysed in another."""
+        dropped, everyone = set(self._results.left_out_by_plan), self._results.screened.selection.subjects
+        return sum(each.name in dropped and each.id in self.group_of for each in everyone)
+
+    @property
     def excluded_runs(self) -> list[int]:
         """How many runs were excluded, for each analysed person who has any."""
         counts = (self._results.selection.excluded_runs[label.lower()] for label in self.group_of)

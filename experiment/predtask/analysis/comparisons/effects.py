@@ -166,8 +166,8 @@ class Comparisons:
         how = f"for {count(families.total(), 'test')}"
         if len(families) > 1:
             how = (
-                f"within two families, each with half of the 5%: {count(families[True], 'test')} of measures that need "
-                f"no model, and {families[False]} of the model's parameters"
+                f"within two families, and doubled since there are two: {count(families[True], 'test')} of measures "
+                f"that need no model, and {families[False]} of the model's parameters"
             )
         if not planned:
             single = "There is one test, so its p value needs no correction." if families else ""

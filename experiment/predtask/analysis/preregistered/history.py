@@ -37,7 +37,9 @@ def history(selection: Selection, plan: Plan) -> Standing:
     """Return whether the plan is the one that stood as each run began. No clock decides that, only who came first."""
     moments, now = _moments(selection), statements(plan)
     if not moments:
-        return Standing(f"{UNKNOWN}.", ("Only journals record the plan, and these trials come from tables.",))
+        return Standing(
+            f"{UNKNOWN}.", ("A table of trials doesn't record the plan, as predtask's own data folders do.",)
+        )
     first, people = moments[0], len({each.participant for each in moments})
     began = f"the first participant began, on {first.date}"
     if others := [each for each in moments if each.plan is not None and each.plan.keys() != now.keys()]:

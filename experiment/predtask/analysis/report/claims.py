@@ -37,6 +37,7 @@ class Claim(NamedTuple):
         (contrast, _, found), term = self.effect, self.term
         factor, is_up = contrast.terms[-1], found.value > 0
         size, low, high = rounded(abs(found.value), abs(found.value) - found.margin, abs(found.value) + found.margin)
+        size = size if float(size) else f"{abs(found.value):.1g}"
         amount = f"{size} {'higher' if is_up else 'lower'}"
         measure = term.name + (f" ({term.unit})" if term.unit else "")
         meant = measure + (f", which is {term.meaning}," if term.meaning and not term.ways else "")
@@ -105,7 +106,11 @@ def planned(results: Results) -> list[Block]:
     unmade = [wording.unmade(plan, each) for each in outcomes if plan and each.reason]
     if not own and not unmade:
         return []
-    found, size = sum(each.p < LEVEL for each in own), len(own) + len(unmade)
+    compared = {test.number for test in plan.tests if test.by} if plan else set()
+    found, size = (
+        sum(each.p < LEVEL for each in own),
+        len(own) + sum(bool(x.reason) and x.test in compared for x in outcomes),
+    )
     answer = "No clear effect" if own else "These data can't say"
     if found:
         answer = f"An effect in {found} of {size}" if size > 1 else "An effect"
@@ -121,15 +126,15 @@ def exploratory(results: Results, room: int) -> list[Block]:
     own = [each for each in every if not each.effect.planned]
     blocks: list[Block] = []
     if untested := [name for name in compared if name not in set(results.effects["column"])]:
-        blocks.append(Highlight(f"What differs with {series(untested)}? These data can't say.", "The notes say why."))
+        answer = "These data can't say" if results.pooling or results.groups.findings.measures else "It wasn't tested"
+        blocks.append(Highlight(f"What differs with {series(untested)}? {answer}.", "The notes say why."))
     if not own:
         return blocks
     names = {term.name for each in own for term in each.effect.contrast.terms}
     tested = [name for name in compared if name in names]
     found = sorted((x for x in own if x.is_finding), key=lambda x: (not x.effect.measure.is_model_free, x.p))
-    headline = (
-        f"What {'else ' if len(own) < len(every) else ''}differs with {series(tested)}? {_answer(found, tested)}."
-    )
+    answer = _answer(found, tested) or ("No finding" if any(x.p < LEVEL for x in own) else "Nothing clearly")
+    headline = f"What {'else ' if len(own) < len(every) else ''}differs with {series(tested)}? {answer}."
     # The task's main measure is worth its line even where nothing was found in it.
     main = [each for each in own if each.effect.measure.free][:1]
     listed = found + [each for each in main if not each.is_finding]
@@ -150,7 +155,7 @@ def _answer(found: Sequence[Claim], tested: Sequence[str]) -> str:
         parts = [f"{count(len(names), 'measure')} with {column}" for column, names in columns.items()]
     else:
         parts = [series(names) + (f", with {column}" if tested[1:] else "") for column, names in columns.items()]
-    return capital("; ".join(parts)) or "Nothing clearly"
+    return capital("; ".join(parts))
 
 
 def _rest(every: Sequence[Claim], listed: Sequence[Claim], tested: Sequence[str]) -> Iterator[str]:
@@ -159,10 +164,12 @@ def _rest(every: Sequence[Claim], listed: Sequence[Claim], tested: Sequence[str]
     found = [each for each in own if each.is_finding]
     if more := len(found) - sum(each.is_finding for each in listed):
         yield f"The comparisons below have {count(more, 'more finding')}."
-    involved = {term.name for each in every if each.is_finding for term in each.effect.contrast.terms}
-    if not found:
+    involved = {term.name for each in every if each.p < LEVEL for term in each.effect.contrast.terms}
+    if passing := dict.fromkeys(each.term.name for each in own if each.is_stand_in and each.p < LEVEL):
+        yield f"The model's {series(passing)} differs, but that is no finding: it also takes up what the model misses."
+    elif not found:
         yield "That doesn't show that nothing does: the intervals below show what the data leave room for."
-    elif idle := [name for name in tested if name not in involved]:
+    if found and (idle := [name for name in tested if name not in involved]):
         yield f"Nothing clearly differs with {' or '.join(idle)}, which doesn't show that nothing does."
     if len(own) > 1:
         yield f"The p values are corrected for multiple tests ({len(own)} in all); the intervals aren't."
@@ -171,5 +178,8 @@ def _rest(every: Sequence[Claim], listed: Sequence[Claim], tested: Sequence[str]
 def _source(results: Results, listed: Sequence[Claim]) -> Iterator[str]:
     """Yield a sentence that names the model whose parameters these are, if any are."""
     terms = fitted_terms(results)
-    if models := dict.fromkeys(each.effect.measure.model for each in listed if not each.effect.measure.is_model_free):
-        yield f"Parameters are those of the {series(map(terms.model, models))} model."
+    parameters = [each for each in listed if not each.effect.measure.is_model_free]
+    if models := series(dict.fromkeys(terms.model(each.effect.measure.model) for each in parameters)):
+        names = list(dict.fromkeys(each.term.name for each in parameters))
+        which = f"The {names[0]} is a parameter" if len(names) == 1 else "Parameters are those"
+        yield f"{which} of the {models} model."

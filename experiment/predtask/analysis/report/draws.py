@@ -20,7 +20,7 @@ def attachments(results: Results) -> list[Block]:
     if not (fit := results.hierarchy.leading):
         return []
     content = netcdf(fit, [each.name for each in results.hierarchy.subjects])
-    return [Attachment(FILE, content, "The posterior draws, for ArviZ")]
+    return [Attachment(FILE, content, "The posterior draws open in ArviZ, from this file:")]
 
 
 def netcdf(fit: PooledFit, participants: Sequence[str]) -> bytes:

@@ -21,6 +21,7 @@ from predtask.analysis.terms import capital, fitted_terms
 from predtask.analysis.trials.rows import grouped
 from predtask.analysis.trials.selection import subject_cells
 from predtask.analysis.wording import series
+from predtask.core.errors import listed
 
 STAR, DAGGER = " *", " \N{DAGGER}"
 SHORT_LABEL = 9  # characters; with no longer one, four charts fit in a row
@@ -248,6 +249,10 @@ def retest(results: Results) -> Section:
     )
     headings = {"measure": "Measure", "sessions": "Sessions", "stated": "r (95% interval)", "n": "People"}
     meaning = "Test-retest reliability of one session's estimate. It is near 0 where people hardly differ."
+    if at_chance := results.screened.at_chance & {each.name for each in selection.subjects}:
+        meaning += (
+            f" It includes {listed(sorted(at_chance))}, whose answers were at chance, which can raise it greatly."
+        )
     blocks: list[Block] = [
         draw("reliability", caption, charts, across=4, height=75),
         Table(None, shown, meaning, headings=headings, keys=2, files=["reliability"]),

@@ -31,8 +31,8 @@ from predtask.core.study import Study
 KIND_WORDS = {
     "online": " These were run in browsers.",
     "pilot": " These are runs without a scanner.",
-    "rehearsal": " These are rehearsals or simulations.",
 }
+UNREAL = ": simulated or rehearsed, not real data"
 MOST_LISTED = 6  # groups or sessions
 
 
@@ -61,7 +61,8 @@ def write_report(results: Results, folder: Path, study: Study, quality: Section 
         participants.section(results),
         quality or quality_section(selection, study),
     ]
-    page = write_page(folder, f"Results of the {selection.task.name} task", who, sections)
+    title = f"Results of the {selection.task.name} task" + UNREAL * (selection.kind == "rehearsal")
+    page = write_page(folder, title, who, sections)
     remember(folder, {results.screened.selection.records: report_files(folder)})
     return page
 
@@ -81,10 +82,9 @@ def _who(results: Results) -> str:
     words = f"Analysed: {words}, with {sum(len(each['trial']) for each in people.subjects):,} trials."
     if gone := sum(map(people.total, STAGES)):
         words += f" Left out: {gone} more."
-    dropped, everyone = set(results.left_out_by_plan), results.screened.selection.subjects
-    if part := sum(each.name in dropped and each.id in people.group_of for each in everyone):
+    if part := people.sessions_left_out:
         words += f" The plan's rules left out {count(part, 'session')} of those analysed."
-    notes = f" See also {count(len(results.notes), 'note')} below." if results.notes else ""
+    notes = " See also the notes below." if results.notes else ""
     return words + KIND_WORDS.get(results.selection.kind, "") + notes
 
 

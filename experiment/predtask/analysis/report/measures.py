@@ -46,6 +46,8 @@ def section(results: Results) -> Section:
         "(`measures_reliability.tsv`).",
         *(METHODS[method] for method in dict.fromkeys(each.method for each in measures)),
     ]
+    if not maker.counted.all():
+        caption.append("Those whose answers were at chance don't count here, since they would raise every reliability.")
     if has_retest:
         caption.append(f"Retest r is the correlation between the sessions {series(maker.sessions)}.")
     headings = {name: words for name, words in HEADINGS.items() if name != "retest" or has_retest}

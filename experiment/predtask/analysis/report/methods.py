@@ -25,7 +25,7 @@ HABIT_NAMES = {
     "forgetting": "forgetting between blocks",
 }
 CHANGED = "[The protocol changed during this study. This describes the first participant's; edit it.]"
-UNKNOWN = "[Tables hold no protocol, so describe the task here.]"
+UNKNOWN = "[A table of trials doesn't say how the task was run, so describe it here.]"
 Paragraph = Iterable[str]  # its sentences
 
 

@@ -39,6 +39,8 @@ def participants(results: Results) -> Iterator[str]:
         yield _sessions(sample)
     elif any(len(set(each.columns.get("session", ()))) > 1 for each in sample.subjects):
         yield "A participant's sessions were fitted together."
+    if dropped := sample.sessions_left_out:
+        yield f"By the rules of the analysis plan, we left out {count(dropped, 'session')} of those participants."
     if runs := sample.excluded_runs:
         yield f"We also excluded {count(sum(runs), 'run')}, from {count(len(runs), 'participant')}."
     if runs or "excluded" in left_out:

@@ -10,6 +10,8 @@ from predtask.analysis.report import naming
 from predtask.analysis.report.blocks import Block, Section, Table
 from predtask.analysis.report.figures import Axis, Bars, Chart, Dots, Guide, draw
 from predtask.analysis.terms import Terms, capital, fitted_terms
+from predtask.analysis.trials.rows import grouped
+from predtask.analysis.wording import series
 
 HEADINGS = {
     "title": "Model",
@@ -36,9 +38,20 @@ def section(results: Results, cautions: Sequence[str]) -> Section:
         only = f"Only {terms.the(rows['model'].iloc[0])} was fitted, so no models are compared."
         return Section("Which model was fitted?", [only, *_convergence(results.convergence, terms)])
     table = Table("models", rows, _caption(results, rows), headings=HEADINGS)
-    opening = [" ".join(["The best of these models needn't be the true one.", *cautions])]
+    opening = [" ".join(["The best of these models needn't be the true one.", *cautions, *_others(rows, terms)])]
     blocks = [*_figure(table, hierarchy, terms), table, *naming.leads(hierarchy, terms)]
     return Section(naming.QUESTION, [*opening, *blocks, *_convergence(results.convergence, terms)])
+
+
+def _others(rows: pd.DataFrame, terms: Terms) -> list[str]:
+    """Return a sentence for each model that another criterion puts ahead of the one in the first row."""
+    criteria = {"held_out_error": "the error on a left-out run", "delta_aic": "AIC", "delta_bic": "BIC"}
+    winners = ((rows.loc[rows[name].idxmin(), "model"], words) for name, words in criteria.items() if name in rows)
+    return [
+        f"By {series(words)}, from each person's own fit, {terms.the(model)} comes first."
+        for model, words in grouped(winners).items()
+        if model != rows["model"].iloc[0]
+    ]
 
 
 def _caption(results: Results, rows: pd.DataFrame) -> str:

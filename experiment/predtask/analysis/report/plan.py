@@ -7,6 +7,7 @@ from predtask.analysis.fitting import Results
 from predtask.analysis.preregistered import wording
 from predtask.analysis.preregistered.plan import Plan, PrimaryTest
 from predtask.analysis.report.blocks import Block, Section, Table
+from predtask.analysis.report.tables import with_interval
 from predtask.analysis.trials.rows import grouped
 from predtask.analysis.trials.selection import subject_cells
 from predtask.analysis.wording import series
@@ -16,11 +17,10 @@ TITLE = "The planned analysis"
 MOST_NAMED = 40
 HEADINGS = {
     "test": "Test",
-    "contrast": "Of",
+    "measure": "Measure",
+    "contrast": "What is compared",
     "n": "People",
-    "estimate": "Estimate",
-    "low": "95% from",
-    "high": "to",
+    "estimate": "Estimate (95% interval)",
     "p": "Corrected p",
 }
 
@@ -36,13 +36,15 @@ def section(results: Results) -> Section:
         return Section(TITLE, [results.standing.text or f"There is no plan. {wording.HOW_TO_PLAN}"])
     blocks: list[Block] = [results.standing.text, *(_paragraph(results, plan, test) for test in plan.tests)]
     if not (made := results.planned[results.planned["reason"].isna()]).empty:
-        shown = made.assign(n=made["n"].astype(int))
+        labels = {x.number: wording.term_of(plan.task, x.model, x.measure).label for x in plan.tests}
+        stated = list(map(with_interval, made["estimate"], made["low"], made["high"]))
+        shown = made.assign(n=made["n"].astype(int), measure=made["test"].map(labels), estimate=stated)
         caption = (
             f"The planned tests. {results.differences.correction} An estimate is a difference, a "
             "slope or a mean, in its measure's unit. The intervals aren't corrected."
         )
         blocks.append(
-            Table(None, shown.fillna({"contrast": "everyone"}), caption, headings=HEADINGS, keys=2, files=["planned"])
+            Table(None, shown.fillna({"contrast": "everyone"}), caption, headings=HEADINGS, keys=3, files=["planned"])
         )
     if not (shares := _shares(results)).empty:
         blocks.append(Table("planned_shares", shares, shown=False))

@@ -59,6 +59,7 @@ class Robustness:
         before, after = list(_findings(results)), list(_findings(fewer))
         others = {each.words: each for each in after}
         self.pairs = [(each, others.get(each.words, Finding(each.words, math.nan))) for each in before]
+        self._has_stand_ins = any(x.is_stand_in and not x.effect.planned for x in claims(results))
         self.tested = [pair for pair in self.pairs if _outcome(*pair)]
         self.changed = [one for one, other in self.tested if one.sign != other.sign]
 
@@ -75,6 +76,8 @@ class Robustness:
         shown = [(one, other) for one, other in self.pairs if one.is_main or one.sign or other.sign]
         rows = [(x.words, x.stated, x.p, y.stated, y.p, _outcome(x, y)) for x, y in shown]
         caption = "The findings with and without them. Which model is best wasn't tested again."
+        if self._has_stand_ins:
+            caption += " Nor were the parameters that are never a finding."
         if rest := len(self.pairs) - len(shown):
             caption += f" {count(rest, 'further comparison')} showed no clear effect either way."
         figures = Finding._fields[1:5]

@@ -74,7 +74,7 @@ def _flow(sample: Sample, *, has_register: bool) -> list[Block]:
             f"Among those analysed, {count(len(runs), 'participant')} lost {count(sum(runs), 'excluded run')}."
         )
     if not has_register:
-        caption.append("Tables tell nothing of anyone who has no rows in them.")
+        caption.append("Anyone who came, but has no row in the fitted tables, isn't counted.")
     return [
         Table("sample", pd.DataFrame(long, columns=["stage", "session", "group", "n"]), shown=False),
         _by_columns("People", groups, [(words, *counts) for _, words, _, counts in rows], " ".join(caption)),

@@ -7,6 +7,7 @@ import pandas as pd
 
 from predtask.analysis.fitting import Results
 from predtask.analysis.report.blocks import Block, Heading, Section, Table
+from predtask.analysis.report.claims import group_words
 from predtask.analysis.report.participants import portrait_of
 from predtask.analysis.report.robustness import Robustness
 from predtask.analysis.screening import Limits
@@ -59,10 +60,13 @@ def summary(results: Results) -> list[Block]:
         return [
             f"{nobody}, but {count(unjudged, found.unit)} had too few answers to judge." if unjudged else f"{nobody}."
         ]
-    names = listed(found.names, MOST_IN_SUMMARY)
-    who = count(len(found.names), found.unit) + (f" ({names})" if len(names) <= LONGEST_NAMES else "")
+    people = list(dict.fromkeys(x.id for x in results.selection.subjects if x.name in found.names))
+    is_whole = len(found.names) == sum(each.id in people for each in results.selection.subjects)
+    labels, unit = (people, "participant") if is_whole else (found.names, found.unit)
+    names = listed(labels, MOST_IN_SUMMARY)
+    who = count(len(labels), unit) + (f" ({names})" if len(names) <= LONGEST_NAMES else "")
     holds = found.robustness.sentence if found.robustness else ""
-    return [f"Consider leaving out {who}, whom these results include. {holds}".strip()]
+    return [f"Consider leaving out {who}, whose data these results include. {holds}".strip()]
 
 
 def section(results: Results) -> Section:
@@ -104,7 +108,9 @@ def _people(results: Results, names: Sequence[str]) -> Iterator[Block]:
         yield Table(None, pd.DataFrame(rows, columns=["Participant", "Reason"]), caption)
     for name in names[:MOST_PICTURED]:
         yield Heading(f"Participant {name}: {screened.words(name)}")
-        yield portrait.figure(places[name], "screening", f"The trials of participant {name}.")
+        group = portrait.subjects[places[name]].labels.get("group")
+        whose = f"{name}, in {group_words(group)}" if group else name
+        yield portrait.figure(places[name], "screening", f"The trials of participant {whose}.")
 
 
 def _without(found: _Suggestions) -> list[Block]:

@@ -46,6 +46,8 @@ def rounded(value: float, low: float, high: float) -> tuple[str, ...]:
     width = high - low
     decimals = 1 - math.floor(math.log10(width)) if ROUNDING_ERROR < width < math.inf else 2
     decimals = max(decimals, 2 if abs(value) < 10 else 1)
+    if low * high > 0 and (nearest := min(abs(low), abs(high))) > ROUNDING_ERROR:  # it must not seem to reach 0
+        decimals = max(decimals, min(-math.floor(math.log10(2 * nearest)), decimals + 2))
     return tuple(f"{each:z.{decimals}f}" for each in (value, low, high))
 
 

@@ -126,6 +126,11 @@ class Screening:
         columns = ["participant", "suggested", "reasons", *self.selection.label_columns, *FURTHER_COLUMNS]
         return pd.DataFrame(rows, columns=columns)
 
+    @property
+    def at_chance(self) -> set[str]:
+        """The names of the subjects whose answers followed the rewards no better than chance."""
+        return {name for name, own in self.reasons.items() if any(each.rule == "chance" for each in own)}
+
     def notes(self, left_out: Collection[str] = ()) -> list[str]:
         """Return what `fit` prints of it. Those who are `left_out` already need no considering."""
         names = [name for name in self.reasons if name not in left_out]

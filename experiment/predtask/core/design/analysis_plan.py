@@ -6,7 +6,7 @@ Each journal records it, so reading it needs nothing of the analysis. It is no p
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, StringConstraints, field_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from predtask.core.errors import Refusal
 from predtask.core.files.settings import Settings, load
@@ -28,6 +28,13 @@ class StatedTest(Settings):
     by: Name | None = None
     hypothesis: Annotated[str, Field(max_length=1000)] = ""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _holds_no_key_of_the_plan(cls, stated: Any) -> Any:
+        if isinstance(stated, dict) and "adjust_for" in stated:
+            raise ValueError("`adjust_for` holds for all tests. Move its line above the first [[test]].")
+        return stated
+
 
 class LeaveOut(Settings):
     """The rules for leaving people out. One that isn't stated doesn't apply."""
@@ -36,6 +43,13 @@ class LeaveOut(Settings):
     most_misses: Annotated[float, Field(ge=0, lt=1)] | None = None
     most_missing_runs: Limit | None = None
     most_failed_checks: Limit | None = None
+
+    @field_validator("most_misses", mode="before")
+    @classmethod
+    def _is_no_percentage(cls, value: Any) -> Any:
+        if isinstance(value, int | float) and 1 < value < 100:
+            raise ValueError(f"it is a share of the trials, so write {value / 100:g} for {value:g}%.")
+        return value
 
 
 class StatedPlan(Settings):

@@ -5,10 +5,7 @@ from predtask.analysis.terms import Term, Terms
 POINTS, SHARE, RATE = "points", "0 to 1", "update / error"
 SPEED = "learn more slowly", "learn faster"
 FIRST_RATE = Term(
-    "first learning rate",
-    RATE,
-    "the share of a pot's first error by which the belief moves",
-    ("learn more slowly at first", "learn faster at first"),
+    "starting learning rate", "gain", "where the model's learning rate starts in each pot, before any error acts on it"
 )
 RATE_CHANGE = "the learning rate at the largest {0}, less that at the smallest"
 

@@ -87,7 +87,7 @@ class PredictionChapter(Chapter):
             pooled.checks(results, of_predictions),
             Section("How accurate were people?", performance),
             Section("How did they learn within a pot?", paper_figures.model_free(fitted) if variant.is_steady else []),
-            Section("What do the original paper's other analyses show?", further),
+            Section("What do the other analyses of Diederen et al. show?", further),
         ]
 
 

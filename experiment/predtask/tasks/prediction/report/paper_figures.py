@@ -14,7 +14,7 @@ from predtask.tasks.prediction.report import paper
 from predtask.tasks.prediction.terms import TERMS
 
 DISTANCE, SD = "Distance from the true mean (points)", "SD of the rewards (points)"
-MODEL_FREE = {"error": DISTANCE, "learning_rate": "Learning rate (update / error)"}
+MODEL_FREE = {"error": DISTANCE, "learning_rate": "Noise-free learning rate (update / error)"}
 OVER_ALL_SDS = (("adaptive_ph", "nu"), ("flexible", "scaling"))
 
 
@@ -97,7 +97,8 @@ def model_free(subjects: Sequence[Subject]) -> list[Block]:
     stated = {x: list(map(with_interval, whole[x], whole[f"{x}_low"], whole[f"{x}_high"])) for x in measures}
     caption = (
         "Over all of a pot's trials and all participants, with 95% intervals. This rate is cov(reward, update) / "
-        "cov(reward, error) within a pot, which response noise doesn't bias. It can rise or fall with the SD whether "
+        "cov(reward, error) within a pot, which response noise doesn't bias, so it is lower than the plain slope in "
+        "the sample's table. It can rise or fall with the SD whether "
         "or not people scale their errors. learning.tsv has each person's plain slope of updates on errors, which "
         "response noise draws towards 1, the more so at a small SD."
     )

@@ -44,11 +44,9 @@ LESSER = (
     "how people learn, so go by the twins."
 )
 ONLY_TEST = "Only the test of scaling above can show whether people scale their errors."
+UNCONFIRMED = "No evidence after correction"
 FURTHEST_DOT = 3.0
-LONGEST_ANSWER, MOST_STATED = (
-    110,
-    4,
-)  # on the first screen: the characters of a headline's answer, and the lines of sizes
+LONGEST_ANSWER, MOST_STATED = 110, 4  # on the first screen: a headline's characters, and the lines of sizes
 
 
 def findings(results: Results) -> list[Block]:
@@ -61,8 +59,11 @@ def findings(results: Results) -> list[Block]:
         # planned.tsv has these rows first, and in their order.
         ps = pd.Series(dict(zip(rows.index, results.planned["p"][results.planned["column"].isna()], strict=False)))
         lost = (rows["answer"] == "Yes") & (ps.reindex(rows.index) >= LEVEL)
-        rows = rows.assign(answer=rows["answer"].mask(lost, "No evidence"), scales=rows["scales"].mask(lost, False))
-        remarks.append(f"A Yes here must survive the correction for {len(results.planned)} planned tests.")
+        rows = rows.assign(answer=rows["answer"].mask(lost, UNCONFIRMED), scales=rows["scales"].mask(lost, False))
+        correction = f"the correction for {len(results.planned)} planned tests"
+        failed = series(f"{rows['cell'][row]} at {stated_p(ps[row])}".removeprefix(" at ") for row in rows.index[lost])
+        alone = f"By itself this would be a Yes, but not after {correction} ({failed})."
+        remarks.append(alone if failed else f"A Yes here must survive {correction}.")
     if len(rows) > 1:
         finding = _by_cell(rows)
     else:
@@ -86,7 +87,8 @@ def _single(found: Verdict, twins: TwinScaling | None = None) -> Highlight:
     elif found.high < 0:
         answer, meaning = REVERSE, BELOW_0
     else:
-        answer, meaning = "No evidence that they do", f"People who scale {CLAIM}."
+        answer = UNCONFIRMED if found.low > 0 else "No evidence that they do"
+        meaning = f"People who scale {CLAIM}."
     mean, low, high = rounded(found.mean, found.low, found.high)
     size = (
         f"Their {SCALING.name} is {mean} (95% interval {low} to {high}, one-sided {stated_p(found.p_above)}), as an "
@@ -104,7 +106,7 @@ def _by_cell(rows: pd.DataFrame) -> Highlight:
     if judged.empty:
         return Highlight(headline, " ".join(verdict_sentences(rows)))
     source = " Twin pots tested that." if rows["method"].iloc[0] == TWINS else ""
-    text = f"To scale is to {CLAIM}.{source} The {SCALING.name} is an exponent: {UNIT}. It isn't adjusted here."
+    text = f"To scale is to {CLAIM}.{source} The {SCALING.name} is an exponent: {UNIT}. No covariate is adjusted for."
     if len(sizes := list(_sizes(judged))) > MOST_STATED:
         sizes = [f"The {SCALING.name} runs from {judged['mean'].min():z.2f} to {judged['mean'].max():z.2f}."]
     return Highlight(headline, text, sizes)
@@ -220,7 +222,7 @@ def on_best_model(best: Model | None, verdict: pd.DataFrame, terms: Terms) -> tu
             "such as how its learning rate changes."
         )
     elif best.traits >= USES_SD:
-        caution = "" if 0 < yeses == len(verdict) else " That is no evidence of scaling."
+        caution = "" if 0 < yeses == len(verdict) else " That is no test of scaling."
         meaning = (
             f"{capital(name)} uses the SD, but such a model can also fit best where people ignore the SD and follow a "
             "rule that isn't among these."

@@ -61,5 +61,10 @@ def _we_tested(results: Results, verdicts: pd.DataFrame) -> str:
     """Return the opening words for one method's verdicts."""
     people = f"{span(verdicts['n'].tolist())} participants"
     if apart := [name for name in ("group", "session") if name in verdicts and results.verdict[name].nunique() > 1]:
-        people = f"each {series(apart)} separately ({people})"
+        every = results.verdict[results.verdict["method"] == verdicts["method"].iloc[0]]
+        where = f"each {series(apart)} separately"
+        if len(verdicts) < len(every):
+            cells = (" and ".join(f"the {name} {row[name]}" for name in apart) for _, row in verdicts.iterrows())
+            where = f"{', '.join(cells)}, since the other data allowed no test"
+        people = f"{where} ({people})"
     return f"In {people}, we tested whether the cued SD scales prediction errors"
