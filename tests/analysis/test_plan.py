@@ -168,7 +168,7 @@ def test_only_the_stated_rules_leave_people_out_and_without_gives_the_same(plann
         (one_test(measure="scaling", bye="group"), "unknown key `test.1.bye`. Did you mean `by`?"),
         ('adjust_for = "group"\n' + one_test(measure="scaling", by="Group"), "`group` is in `adjust_for` too"),
         ('adjust_for = ["age"]', "Join a table that has it, with --with"),
-        ("[leave_out]\nmost_misses = 20", "`leave_out.most_misses` is '20'"),
+        ("[leave_out]\nmost_misses = 20", "write 0.2 for 20%"),
         ('task = "bandid"\nadjust_for = ["age"]', "Did you mean `bandit`?"),
         ("format = 2", "`format` is '2'"),
     ],

@@ -122,7 +122,9 @@ def test_a_planned_yes_must_survive_the_correction(study):
     results = api.fit(api.simulate("adaptive_ph", 16, parameters={"nu": 1, "noise": 2}), ["rw"], pooling=False)
     assert verdict.findings(results)[0].headline.endswith("Yes, throughout.")
     results.planned = results.planned.assign(p=[0.04, 0.06])
-    assert verdict.findings(results)[0].headline.endswith("Yes in the A group; no evidence in the B group.")
+    assert verdict.findings(results)[0].headline.endswith(
+        "Yes in the A group; no evidence after correction in the B group."
+    )
 
 
 def test_the_twins_template(workplace):

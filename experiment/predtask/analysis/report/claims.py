@@ -165,8 +165,8 @@ def _rest(every: Sequence[Claim], listed: Sequence[Claim], tested: Sequence[str]
     if more := len(found) - sum(each.is_finding for each in listed):
         yield f"The comparisons below have {count(more, 'more finding')}."
     involved = {term.name for each in every if each.p < LEVEL for term in each.effect.contrast.terms}
-    if passing := dict.fromkeys(each.term.name for each in own if each.is_stand_in and each.p < LEVEL):
-        yield f"The model's {series(passing)} differs, but that is no finding: it also takes up what the model misses."
+    if any(each.is_stand_in and each.p < LEVEL for each in own):
+        yield "A parameter marked \N{DAGGER} below differs, but is no finding: it also takes up what the model misses."
     elif not found:
         yield "That doesn't show that nothing does: the intervals below show what the data leave room for."
     if found and (idle := [name for name in tested if name not in involved]):

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from predtask.analysis.report.blocks import Table
 from predtask.analysis.report.figures import BLACK, COLORS, Dots, Estimates, Line, Mark
-from predtask.analysis.report.tables import rounded, with_interval
+from predtask.analysis.report.tables import with_interval
 from predtask.analysis.statistics import FEWEST_PEOPLE
 from predtask.analysis.trials.selection import Selection
 
@@ -28,10 +28,9 @@ class Mean(NamedTuple):
 
     def interval(self, form: str = "", label: str = "") -> str:
         """Return the interval in brackets and after a space, or nothing if there is none."""
-        if np.isnan(self.low):
-            return ""
-        ends = [format(x, form) for x in (self.low, self.high)] if form else rounded(self.mean, self.low, self.high)[1:]
-        return f" ({label}{' to '.join(ends)})"
+        if not form:  # an interval that excludes 0 must not seem to reach it
+            form = "z.3f" if self.low * self.high > 0 and min(abs(self.low), abs(self.high)) < 0.005 else "z.2f"
+        return "" if np.isnan(self.low) else f" ({label}{self.low:{form}} to {self.high:{form}})"
 
 
 def group_colors(selection: Selection) -> dict[str, str]:
