@@ -41,6 +41,7 @@ class PredictionFamily(Family):
     """The models of how people predict a pot's rewards. Their constants are the scale's top and its bottom."""
 
     models = {model.name: model for model in learners.MODELS}  # noqa: RUF012
+    built_in_columns = matrix.BLOCK
     takes_sds = True
     default_model = "adaptive_ph"
     required = ("prediction", "reward", "sd")
