@@ -29,7 +29,7 @@ from numba.core.errors import NumbaExperimentalFeatureWarning
 from numba.extending import typeof_impl
 
 from predtask.analysis.models.caching import kept_on_disk
-from predtask.analysis.models.lanes import LANES, Array, compiled, inlined
+from predtask.analysis.models.lanes import LANES, Array, compiled
 from predtask.core.errors import say
 
 # What people do besides learning, as docs/reference/models.md defines it. Each family uses those that suit its task.
@@ -48,15 +48,18 @@ class Kernel(types.WrapperAddressProtocol):
     """A decorator for a learner or an observer, which is compiled, or read from numba's cache, when first used.
 
     Compiled code calls a kernel by its address, so the search and the sampler are compiled once for all models.
+    A kernel counts no references, which halves its time, and so it can't make an array. One that `calls_users_code`
+    can, and is never kept on disk.
     """
 
-    def __init__(self, function: Callable[[Array, Array, Array, Array, Array], None], *, cache: bool = True) -> None:
-        self._function, self._cache = function, cache
+    def __init__(self, function: Callable[..., None], *, calls_users_code: bool = False) -> None:
+        self._function, self._calls_users_code = function, calls_users_code
 
     @cached_property
     def _native(self) -> Any:
-        native: Any = CFunc(self._function, (_SIGNATURE.args, void), {}, {"error_model": "numpy"})
-        (kept_on_disk(native, self._function) if self._cache else native).compile()
+        options = {"error_model": "numpy", "_nrt": self._calls_users_code}
+        native: Any = CFunc(self._function, (_SIGNATURE.args, void), {}, options)
+        (native if self._calls_users_code else kept_on_disk(native, self._function)).compile()
         return native
 
     def __wrapper_address__(self) -> int:
@@ -124,6 +127,6 @@ class Workspace(NamedTuple):
     no_latents: Array
 
 
-@inlined
+@compiled
 def workspace(p: Array, most_trials: int) -> Workspace:
     return Workspace(p.copy(), blank_beliefs(most_trials), np.empty((1, LANES)), np.empty((0, 0)))

@@ -27,7 +27,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 Array = NDArray[np.float64]
 Lanes = Any  # they exist only in compiled code
 LANES = 8
-inlined = njit(error_model="numpy", forceinline=True)  # compiled into each of its callers
+# Such a function is compiled into each of its callers. It counts no references, and so can't make or return an array.
+inlined = cast(Any, njit)(error_model="numpy", forceinline=True, _nrt=False)  # numba's types lack `_nrt`
 
 _DOUBLES, _INTEGERS = ir.VectorType(ir.DoubleType(), LANES), ir.VectorType(ir.IntType(64), LANES)
 _FRACTION_BITS, _EXPONENT_BIAS = 52, 1023
@@ -175,6 +176,20 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
 def lane(_: Any, x: Any, place: Any) -> Any:
     """Return the number in one lane of `x`."""
     return types.float64(x, place), lambda _, builder, __, values: builder.extract_element(*values)
+
+
+@_intrinsic
+def rarely(_: Any, condition: Any) -> Any:
+    """Return a condition that seldom holds, so that the compiler spends its registers on the usual case."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        holds = context.cast(builder, values[0], condition, types.boolean)
+        with builder.if_then(holds, likely=False):  # an empty branch would be dropped, and the hint with it
+            nothing = builder.module.declare_intrinsic("llvm.sideeffect", fnty=ir.FunctionType(ir.VoidType(), []))
+            builder.call(nothing, [])
+        return holds
+
+    return types.boolean(condition), generate
 
 
 @inlined

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 
-from predtask.analysis.models.lanes import LANES, Array, Lanes, exp, filled, greater, inlined, load, log
+from predtask.analysis.models.lanes import LANES, Array, Lanes, compiled, exp, filled, greater, inlined, load, log
 
 COMPONENTS = 6
 WIDENING = 1.15  # than the draws, since a proposal must cover its target
@@ -67,7 +67,7 @@ def _fitted(draws: Array) -> tuple[Array, Array]:
     return means, roots
 
 
-@inlined
+@compiled
 def draw(rng: np.random.Generator, mixtures: Mixtures, which: int, z: Array) -> None:
     """Fill `z`, of shape (parameters, LANES), with a draw in each lane from the mixture `which`."""
     for place in range(LANES):

@@ -15,12 +15,13 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import njit
 
 from predtask.analysis.models import lanes
 from predtask.analysis.models.base import Model, Parameter
 from predtask.analysis.models.kernels import FORGETTING, OWN, Kernel
-from predtask.analysis.models.lanes import Array, Lanes, filled, inlined, lane, load, store
+from predtask.analysis.models.lanes import Array, Lanes, filled, inlined, lane, load, rarely, store
 from predtask.tasks.prediction.models import matrix
 from predtask.tasks.prediction.models.observers import BELIEF, INVERSE_SD, LEAST_NOISE
 
@@ -31,6 +32,7 @@ GUESS_WEIGHT = 2  # `bayes_variance` trusts its first guess of the SD as much as
 
 State = Any  # a tuple of Lanes
 Step = tuple[State, Lanes, Lanes]
+Given = tuple[Array, Array, float, float, Array, Array]  # a kernel's arguments, with the scale's ends for the constants
 
 
 @inlined
@@ -52,6 +54,47 @@ def _middle_opening(data: Array) -> int:
 
 
 @njit(inline="always")
+def _take_trial(
+    begin: Callable[..., State],
+    learn: Callable[..., Step],
+    inverse_sd: Callable[..., Lanes],
+    anchor: Lanes,
+    given: Given,
+    number: int,
+    before: tuple[Lanes, State],
+) -> tuple[Lanes, State]:
+    """Return the belief m and the rule's state after one trial. m starts at a series' first prediction.
+
+    m += forgetting*(middle - m)        on coming back from another series; the prediction is scored against this m
+    m += anchor*(prediction - m)        once the prediction is made, unless `anchor` is None
+    m += k*scaled error                 once the reward is shown; m is then clipped to the scale
+    """
+    (p, data, low, high, beliefs, out), (m, state) = given, before
+    row = np.uintp(number)  # an unsigned index needs no check for counting from the end
+    role, reward = data[row, matrix.ROLE], data[row, matrix.REWARD]
+    if rarely(role == matrix.BEFORE):
+        return m, state
+    if rarely(role == matrix.OPENS):
+        m, state = filled(data[row, matrix.OPENING]), begin(p, data[row, matrix.LOG_SD], high - low)
+    elif rarely(data[row, matrix.RETURNS]):
+        m += load(p, FORGETTING) * ((low + high) / 2 - m)
+    per_sd = inverse_sd(state)
+    store(beliefs, (row, BELIEF), m)
+    store(beliefs, (row, INVERSE_SD), per_sd)
+    if rarely(len(out)):
+        out[row, MEAN], out[row, SPREAD] = lane(m, 0), 1 / lane(per_sd, 0)
+    if anchor is not None and role == matrix.SCORED:
+        m += anchor * (data[row, matrix.PREDICTION] - m)
+    if rarely(math.isnan(reward)):
+        return m, state
+    d = reward - m
+    state, k, scaled = learn(state, d)
+    if rarely(len(out)):
+        out[row, ERROR], out[row, RATE], out[row, SCALED_ERROR] = lane(d, 0), lane(k, 0), lane(scaled, 0)
+    return lanes.clipped(m + k * scaled, low, high), state
+
+
+@njit(inline="always")
 def _follow(
     begin: Callable[..., State],
     learn: Callable[..., Step],
@@ -63,44 +106,16 @@ def _follow(
     beliefs: Array,
     out: Array,
 ) -> None:
-    """Apply a rule to all trials. `inverse_sd(state)` gives 1/SD of the learner's answers.
-
-    The belief m starts at a series' first prediction. Then, on each trial:
-
-        m += forgetting*(middle - m)        on coming back from another series; the prediction is scored against this m
-        m += anchor*(prediction - m)        once the prediction is made, unless `anchor` is None
-        m += k*scaled error                 once the reward is shown; m is then clipped to the scale
-    """
-    low, high = matrix.ends(constants)
-    scale, middle = high - low, (low + high) / 2
-    forgetting, cut = load(p, FORGETTING), _middle_opening(data)
+    """Apply a rule to all trials. `inverse_sd(state)` gives 1/SD of the learner's answers."""
+    (low, high), cut = matrix.ends(constants), _middle_opening(data)
+    given = p, data, low, high, beliefs, out
     # A trial must wait for the one before it, which leaves most of the processor idle. So two halves take turns.
-    row, end, m, state = -1, cut, filled(0.0), begin(p, 1.0, scale)
-    waiting = cut - 1, len(data), m, state
-    for _ in range(len(data)):
-        if waiting[0] + 1 < waiting[1]:
-            (row, end, m, state), waiting = waiting, (row, end, m, state)
-        row += 1
-        role, reward = data[row, matrix.ROLE], data[row, matrix.REWARD]
-        if role == matrix.BEFORE:
-            continue
-        if role == matrix.OPENS:
-            m, state = filled(data[row, matrix.OPENING]), begin(p, data[row, matrix.LOG_SD], scale)
-        elif data[row, matrix.RETURNS]:
-            m += forgetting * (middle - m)
-        per_sd = inverse_sd(state)
-        store(beliefs, (row, BELIEF), m)
-        store(beliefs, (row, INVERSE_SD), per_sd)
-        if len(out):
-            out[row, MEAN], out[row, SPREAD] = lane(m, 0), 1 / lane(per_sd, 0)
-        if anchor is not None and role == matrix.SCORED:
-            m += anchor * (data[row, matrix.PREDICTION] - m)
-        if not math.isnan(reward):
-            d = reward - m
-            state, k, scaled = learn(state, d)
-            m = lanes.clipped(m + k * scaled, low, high)
-            if len(out):
-                out[row, ERROR], out[row, RATE], out[row, SCALED_ERROR] = lane(d, 0), lane(k, 0), lane(scaled, 0)
+    first = second = filled(0.0), begin(p, 1.0, high - low)
+    for turn in range(max(cut, len(data) - cut)):
+        if turn < cut:
+            first = _take_trial(begin, learn, inverse_sd, anchor, given, turn, first)
+        if cut + turn < len(data):
+            second = _take_trial(begin, learn, inverse_sd, anchor, given, cut + turn, second)
 
 
 @inlined

@@ -49,7 +49,7 @@ def learner(
     parameters = {key: Parameter(low, high, (low, high)) for key, (low, high) in bounds.items()}
     advance = _stepper(update, state is not None)
     _try_out(name, advance, np.array([(low + high) / 2 for low, high in bounds.values()]), state or 1, memory)
-    kernel = Kernel(_kernel(advance, len(bounds), state or 1, memory), cache=False)
+    kernel = Kernel(_kernel(advance, len(bounds), state or 1, memory), calls_users_code=True)
     traits = frozenset({"remembers"} if memory else ())
     return Model(name, kernel, parameters, NOISE, screen=256 * len(bounds), starts=4 * len(bounds), traits=traits)
 
