@@ -105,15 +105,62 @@ def test_the_published_data_give_the_published_values(real_data):
     assert mcguire.fits.query("scope == 'all'").groupby("model")["r2"].median().min() > 0.9
 
 
+def k_class(terms, instruments, steps):
+    """Fuller's estimator as the textbooks write it, with k = 1 - 1/(n - L)."""
+    x, z = (np.column_stack([each, np.ones(len(steps))]) for each in (terms, instruments))
+    identity = np.eye(len(z))
+    weights = identity - (1 - 1 / (len(z) - z.shape[1])) * (identity - z @ np.linalg.pinv(z))
+    return np.linalg.solve(x.T @ weights @ x, x.T @ weights @ steps)[:-1]
+
+
+def corrected_by_hand(trials):
+    """One person's measures, as docs/reference/models.md defines their correction."""
+    rates, rows = {}, []
+    for sd, pot in trials.groupby("sd"):
+        rewards, answers = pot["reward"].to_numpy(float), pot["prediction"].to_numpy(float)
+        opening, errors, steps = np.median(rewards[:5]), (rewards - answers)[1:-1], np.diff(answers)[1:]
+        beliefs = pd.Series([opening, *rewards]).ewm(alpha=0.5, adjust=False).mean().to_numpy()
+        (rates[sd],) = k_class(errors, (rewards - beliefs[:-1])[1:-1], steps)
+        belief, own = opening, []
+        for reward, error, step in zip(rewards[1:], errors, steps, strict=False):
+            own.append(reward - belief)
+            omega, tau = observed(own, sd, 0.15, 100)[-1]
+            belief += (omega + (1 - omega) * tau) * own[-1]
+            rows.append([step, *np.outer([error, own[-1]], [1, omega, tau * (1 - omega)]).ravel()])
+    steps, terms, instruments = np.split(np.array(rows), [1, 4], axis=1)
+    found = dict(zip(["error", "changepoint", "uncertainty"], k_class(terms, instruments, steps[:, 0]), strict=True))
+    return pd.Series(found | {"learning_rate": (rates[8] + rates[16]) / 2, "rate_by_sd": rates[16] - rates[8]})
+
+
+@pytest.mark.parametrize("mean", ["changepoint", "oddball", "walk"])
+def test_a_group_that_only_answers_more_noisily_does_not_seem_to_learn_differently(study, mean):
+    """Everyone learns at a constant rate of about 0.3. The noise of the answers is 1 in group A, and 8 in B."""
+    pot = {"changepoint": JUMPS, "oddball": STRAYS, "walk": WALKS}[mean] | {"blocks": 120}
+    write_pots(pot, pot | {"pot": "wide", "sd": 12})
+    plan_study(groups=["A", "B"])
+    trials, rng = api.simulate("rw", 40), np.random.default_rng(1)
+    for (group, _), own in trials.groupby(["group", "participant"]):
+        rate = rng.uniform(0.25, 0.35)
+        for _, rows in own.groupby("pot"):
+            beliefs = pd.Series([50, *rows["reward"]]).ewm(alpha=rate, adjust=False).mean()[:-1]
+            trials.loc[rows.index, "prediction"] = rng.normal(beliefs, {"A": 1, "B": 8}[group]).clip(0, 100).round()
+    trials.to_csv("trials.csv")
+    predtask("fit", "trials.csv", "--out", "fits", "--model", "rw", "--no-pooling")
+    plain = pd.read_csv("fits/learning.tsv", sep="\t").groupby("group")["learning_rate"].mean()
+    assert plain["B"] - plain["A"] > 0.1
+    assert pd.read_csv("fits/effects.tsv", sep="\t")["p"].min() > 0.05
+    means = pd.read_csv("fits/updating_corrected_means.tsv", sep="\t").query("group == 'B'").set_index("measure")
+    assert means.loc["learning_rate", "mean"] == pytest.approx(0.3, abs=0.04)
+    assert "That may come from noise in the answers" in report() and "Fuller, W. A. (1977)" in report()
+
+
 def test_groups_are_compared_by_each_persons_own_values(study):
     write_pots(JUMPS, JUMPS | {"pot": "wide", "sd": 16})
     plan_study(groups=["A", "B"])
     trials = api.simulate("nassar", 16, parameters={"A:hazard": (0.001, 0.002), "B:hazard": (0.3, 0.4)})
     results = quick(trials)
     effects = results.effects.set_index("parameter")
-    rates = results.learning.pivot(index=["group", "participant"], columns="sd", values="learning_rate")
-    people = results.updates.set_index(["group", "participant"])
-    people = people.assign(learning_rate=rates.mean(axis=1), rate_by_sd=rates[16] - rates[8])[effects.index]
+    people = trials.groupby(["group", "participant"]).apply(corrected_by_hand, include_groups=False)[effects.index]
     assert list(effects.index) == ["learning_rate", "rate_by_sd", "error", "changepoint", "uncertainty"]
     assert effects["estimate"].tolist() == pytest.approx((people.loc["B"].mean() - people.loc["A"].mean()).tolist())
     assert effects["p"].tolist() == pytest.approx(holm(effects["p_uncorrected"].to_numpy()))

@@ -176,8 +176,10 @@ def _rest(every: Sequence[Claim], listed: Sequence[Claim], tested: Sequence[str]
 
 
 def _source(results: Results, listed: Sequence[Claim]) -> Iterator[str]:
-    """Yield a sentence that names the model whose parameters these are, if any are."""
-    terms = fitted_terms(results)
+    """Yield the sentences that say in which form these measures were tested, and whose parameters they are."""
+    terms, measures = fitted_terms(results), (each.effect.measure.free for each in listed)
+    if called := dict.fromkeys(each.called for each in measures if each and each.called):
+        yield f"Without a model, the tests are of {series(called)}."
     parameters = [each for each in listed if not each.effect.measure.is_model_free]
     if models := series(dict.fromkeys(terms.model(each.effect.measure.model) for each in parameters)):
         names = list(dict.fromkeys(each.term.name for each in parameters))

@@ -79,6 +79,8 @@ def _introduction(results: Results) -> Iterator[str]:
     )
     tested, free, terms = _tested(results), results.groups.findings.measure, fitted_terms(results)
     main = terms.measure(free.table, free.name).name if free else ""
+    if called := dict.fromkeys(each.free.called for each in tested if each.free and each.free.called):
+        yield f"Without a model, the tests are of {series(called)}."
     if not all(each.free and each.free.called for each in tested):
         yield (
             "In the figures, a participant's value is their share of their group's mean, as it was tested. It is "

@@ -105,5 +105,5 @@ class Spread:
         means = means.sort_values(key, key=lambda x: x.map(places), kind="stable")
         means["stated"] = list(map(with_interval, means["mean"], means["low"], means["high"]))
         headings = {key: heading, "group": "Group", "n": "People", "stated": "Mean (95% interval)", "median": "Median"}
-        caption += " The intervals are t intervals, with no correction or adjustment."
+        caption += " The t intervals allow for neither covariates nor multiple tests."
         return Table(None, means, caption, headings=headings, words={key: labels}, files=[str(self.means.name)])

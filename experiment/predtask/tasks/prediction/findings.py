@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ OF_UPDATES: dict[str, Any] = {
     "learning": ("participant", "pot", "sd", "n", "learning_rate"),
     "updates": ("participant", "n", "error", "changepoint", "uncertainty"),
 }
-CALLED = {"learning": "the learning rates", "updates": "the updates' coefficients"}
+CALLED = {"learning": "the noise-corrected learning rates", "updates": "the updates' noise-corrected coefficients"}
 MOST_NAMED = 40
 CUE_ASSUMED = (
     "The table doesn't say whether there was a cue, so this takes each pot's `sd` to have been shown as one. If it "
@@ -32,6 +32,7 @@ class PredictionFindings(ScalingFindings):
     """All that the trials show without a fitted model."""
 
     columns = {**ScalingFindings.columns, **OF_UPDATES}  # noqa: RUF012
+    corrects_noise: ClassVar = False
 
     @cached_property
     def variant(self) -> Variant:
@@ -56,7 +57,7 @@ class PredictionFindings(ScalingFindings):
         rows = [
             (n, subject_cells(each) | rate._asdict() | rate.condition._asdict())
             for n, each in enumerate(subjects)
-            for rate in pot_rates(each)
+            for rate in pot_rates(each, corrected=self.corrects_noise)
         ]
         columns = self._labelled(["pot", *PotCondition._fields, "n", "learning_rate"])
         table = pd.DataFrame([row for _, row in rows], [n for n, _ in rows], columns)
@@ -74,7 +75,7 @@ class PredictionFindings(ScalingFindings):
         rows = {}
         for place, subject in enumerate(self.selection.subjects):
             if (column_or_blanks(subject, "hazard") > 0).any():
-                n, terms = update_terms(subject)
+                n, terms = update_terms(subject, corrected=self.corrects_noise)
                 rows[place] = subject_cells(subject) | {"n": n} | terms
         names = [name for name in TERMS if name != "oddball" or "oddball" in self.variant.means]
         return pd.DataFrame(list(rows.values()), list(rows), self._labelled(["n", *names]))
@@ -104,6 +105,11 @@ class PredictionFindings(ScalingFindings):
         found |= {("updates", name): terms[name] for name in TERMS if name in terms}
         return pd.DataFrame(found, range(len(self.selection.subjects))).dropna(axis=1, how="all")
 
+    @cached_property
+    def corrected(self) -> pd.DataFrame:
+        """`personal`, corrected for noise in the answers. Otherwise a noisier group would seem to learn differently."""
+        return _CorrectedFindings(self.selection).personal.reindex(columns=self.personal.columns)
+
     @property
     def measures(self) -> Sequence[ModelFreeMeasure]:
         """Scaling, where the design can show it; and the measures of updating, unless the means are steady.
@@ -117,7 +123,7 @@ class PredictionFindings(ScalingFindings):
     def shares_of(self, measure: ModelFreeMeasure, members: Sequence[int]) -> Mapping[str, float]:
         if measure.table not in OF_UPDATES:
             return super().shares_of(measure, members)
-        values = self.personal[measure.table, measure.name]
+        values = self.corrected[measure.table, measure.name]
         return {self.selection.subjects[place].name: values[place] for place in members}
 
     def notes(self, everyone: Sequence[Subject]) -> list[str]:
@@ -166,6 +172,12 @@ class PredictionFindings(ScalingFindings):
     def by_person(self) -> pd.DataFrame:
         """`personal`, with each person's sessions averaged."""
         return self.personal.groupby(pd.Series([each.id for each in self.selection.subjects])).mean()
+
+
+class _CorrectedFindings(PredictionFindings):
+    """The same findings with the corrected form of each measure of updating, as updates.py defines it."""
+
+    corrects_noise = True
 
 
 FINDINGS = PredictionFindings

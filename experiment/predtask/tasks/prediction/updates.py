@@ -1,6 +1,9 @@
 """How people update their predictions, without a fitted model: learning.tsv and updates.tsv.
 
 An *update* is a series' next prediction less this one, and the *error* is the reward less this prediction.
+
+Noise in an answer enters both, so a regression of one on the other takes it for learning. The *corrected* form of each
+measure is free of that. Its instrument is the error of a reference learner, who sees the rewards but not the answers.
 """
 
 import math
@@ -16,10 +19,11 @@ from predtask.tasks.prediction.design.pots import NO_CUE
 from predtask.tasks.prediction.models.matrix import ends
 from predtask.tasks.prediction.models.variant import column_or_blanks, cued_sds
 
-FEWEST_UPDATES = 3  # for a slope
 FIRST_UNCERTAINTY = 0.5
 TERMS = ("error", "changepoint", "uncertainty", "oddball")  # the coefficients of updates.tsv
 SETTINGS = ("sd", "drift", "hazard")  # of a pot, which a learning rate may depend on
+REFERENCE_RATE = 0.5  # of the reference learner for a pot's learning rate
+OPENING_REWARDS = 5  # a reference learner starts at the median of so many, which an oddball hardly moves
 IN_BLOCKS = 2 / 3  # pots come in blocks if over this share of trials have the pot of the trial before
 
 
@@ -44,27 +48,59 @@ def after_gaps(subject: Subject) -> np.ndarray:
     return found
 
 
+def slopes(terms: Array, updates: Array, instruments: Array | None = None) -> Array:
+    """Return the coefficients of a regression on the `terms` and a constant, or NaN where they can't be told apart.
+
+    With `instruments`, one for each term, it is Fuller's (1977) estimator. Unlike plain two-stage least squares, that
+    stays bounded where an instrument is weak. Without them, it is least squares.
+    """
+    size, ones = terms.shape[1], np.ones((len(terms), 1))
+    design = np.hstack([terms, ones])
+    if (freedom := len(design) - size - 1) < 1 or np.linalg.matrix_rank(design) <= size:
+        return np.full(size, np.nan)
+    if instruments is not None:
+        instruments = np.hstack([instruments, ones])
+        explained = instruments @ np.linalg.lstsq(instruments, design)[0]
+        weights = explained + (design - explained) / freedom
+        design, updates = weights.T @ design, weights.T @ updates
+    return np.asarray(np.linalg.lstsq(design, updates)[0][:size])
+
+
+def _opening_belief(rewards: Array) -> float:
+    shown = rewards[~np.isnan(rewards)][:OPENING_REWARDS]
+    return float(np.median(shown)) if len(shown) else math.nan
+
+
+def _reference_errors(subject: Subject) -> Array:
+    """Return the errors of a learner with a constant rate. A series' first trial has none."""
+    found = np.empty(len(subject.firsts))
+    for rows in subject.slices:
+        belief = _opening_belief(subject["reward"][rows])
+        for row, reward in enumerate(subject["reward"][rows].tolist(), rows.start):
+            found[row] = reward - belief
+            belief += 0 if math.isnan(reward) else REFERENCE_RATE * (reward - belief)
+    return np.where(subject.firsts, np.nan, found)
+
+
 class Steps(NamedTuple):
     """Each trial's error and the update that followed it, in points. Either is NaN where it isn't known."""
 
     errors: Array
     updates: Array
+    instruments: Array | None  # for a corrected rate
 
     @classmethod
-    def of(cls, subject: Subject) -> "Steps":
+    def of(cls, subject: Subject, *, corrected: bool = False) -> "Steps":
         answers = subject["prediction"]
         following = np.where(np.roll(subject.firsts | after_gaps(subject), -1), np.nan, np.roll(answers, -1))
-        return cls(subject["reward"] - answers, following - answers)
+        return cls(subject["reward"] - answers, following - answers, _reference_errors(subject) if corrected else None)
 
     def rate(self, rows: np.ndarray) -> tuple[int, float]:
-        """Return how many updates these rows have, and their least-squares slope on the errors, with an intercept."""
-        errors, updates = self.errors[rows], self.updates[rows]
-        known = ~np.isnan(errors + updates)
-        errors, updates = errors[known], updates[known]
-        if len(errors) < FEWEST_UPDATES or not np.ptp(errors):
-            return len(errors), math.nan
-        centred = errors - errors.mean()
-        return len(errors), float(centred @ updates / (centred @ centred))
+        """Return how many updates these rows have, and their slope on the errors, with an intercept."""
+        columns = np.column_stack([each[rows] for each in self if each is not None])
+        known = columns[~np.isnan(columns).any(axis=1)]
+        instruments = None if self.instruments is None else known[:, 2:]
+        return len(known), float(slopes(known[:, :1], known[:, 1], instruments)[0])
 
 
 class PotCondition(NamedTuple):
@@ -95,9 +131,10 @@ class PotRate(NamedTuple):
     learning_rate: float
 
 
-def pot_rates(subject: Subject) -> Iterator[PotRate]:
+def pot_rates(subject: Subject, *, corrected: bool) -> Iterator[PotRate]:
     """Yield the learning rate in each pot, in the order met. A pot that comes in several runs has one for them all."""
-    steps, series = Steps.of(subject), [(PotCondition.of(subject, rows), rows) for rows in subject.slices]
+    steps = Steps.of(subject, corrected=corrected)
+    series = [(PotCondition.of(subject, rows), rows) for rows in subject.slices]
     conditions = [each for each, _ in series]
     pots = grouped(((_pot_name(subject, rows, each, conditions), each), rows) for each, rows in series)
     for (name, condition), own in pots.items():
@@ -134,7 +171,7 @@ def rates_after(subject: Subject, event: str, trials: int, among: np.ndarray) ->
         yield trial, steps.rate(happens[latest] & (rows - latest + 1 == trial))[1]
 
 
-def update_terms(subject: Subject) -> tuple[int, dict[str, float]]:
+def update_terms(subject: Subject, *, corrected: bool) -> tuple[int, dict[str, float]]:
     """Return the number of updates in pots that have a hazard, and the coefficients of their regression.
 
     After McGuire et al. (2014), the updates are regressed on a constant and on these, where d is the error:
@@ -145,25 +182,27 @@ def update_terms(subject: Subject) -> tuple[int, dict[str, float]]:
         uncertainty     d*tau*(1 - omega)
 
     An ideal observer has 0, 1, 0 and 1. The coefficients are NaN where the updates can't tell the terms apart.
+    Where they are `corrected`, omega and tau are those of the observer's own errors, which are also the instrument.
     """
-    (errors, updates), hazards = Steps.of(subject), column_or_blanks(subject, "hazard")
+    (errors, updates, _), hazards = Steps.of(subject), column_or_blanks(subject, "hazard")
     has_oddballs = column_or_blanks(subject, "mean", "") == "oddball"
-    omega, tau = np.full((2, len(errors)), np.nan)
+    omega, tau, seen = observed = np.full((3, len(errors)), np.nan)
     for rows in (rows for rows in subject.slices if (hazards[rows] > 0).any()):
-        omega[rows], tau[rows] = ideal_observer(subject, rows, errors, has_oddballs[rows.start])
-    used = ~np.isnan(updates + omega)
-    terms = {"error": errors, "uncertainty": errors * tau * (1 - omega)}
+        observed[:, rows] = ideal_observer(subject, rows, None if corrected else errors, has_oddballs[rows.start])
+    used = ~np.isnan(errors + updates + omega)
+    factors = {"error": np.ones(len(errors)), "uncertainty": tau * (1 - omega)}
     for name, rows_of_kind in (("changepoint", ~has_oddballs), ("oddball", has_oddballs)):
         if (used & rows_of_kind).any():
-            terms[name] = errors * omega * rows_of_kind
-    design = np.column_stack([*terms.values(), np.ones(len(errors))])[used]
-    found, _, rank, _ = np.linalg.lstsq(design, updates[used])
-    is_known = rank == design.shape[1] < len(design)
-    return len(design), {name: float(x) if is_known else math.nan for name, x in zip(terms, found, strict=False)}
+            factors[name] = omega * rows_of_kind
+    terms, instruments = ((each * list(factors.values())).T[used] for each in (errors, seen))
+    found = slopes(terms, updates[used], instruments if corrected else None)
+    return len(terms), dict(zip(factors, found.tolist(), strict=True))
 
 
-def ideal_observer(subject: Subject, rows: slice, errors: Array, has_oddballs: bool) -> Array:
-    """Return omega and tau on each trial of a series, for an ideal observer who makes the person's own errors d.
+def ideal_observer(subject: Subject, rows: slice, errors: Array | None, has_oddballs: bool) -> Array:
+    """Return omega, tau and d on each trial of a series, for an ideal observer who makes the person's `errors` d.
+
+    With None, it makes its own errors, from the series' second reward on.
 
     omega is the probability that the reward comes from a new mean, or is an oddball. tau is the share of the
     uncertainty that is about the mean. With the hazard H, the scale's length S and the rewards' variance N:
@@ -175,22 +214,27 @@ def ideal_observer(subject: Subject, rows: slice, errors: Array, has_oddballs: b
 
     u is the variance of the belief over both cases. An oddball leaves the belief and its variance as they were.
     """
-    (low, high), found = ends(subject.constants), np.full((2, rows.stop - rows.start), np.nan)
+    (low, high), found = ends(subject.constants), np.full((3, rows.stop - rows.start), np.nan)
     variance, step = (
         float(subject["sd"][rows.start]) ** 2,
         np.nan_to_num(column_or_blanks(subject, "drift")[rows.start]),
     )
     tau, is_first, length = FIRST_UNCERTAINTY, True, float(high - low)
-    for place, (d, hazard) in enumerate(zip(errors[rows].tolist(), subject["hazard"][rows].tolist(), strict=True)):
+    given, hazards = (subject["reward"] if errors is None else errors)[rows], subject["hazard"][rows]
+    belief = _opening_belief(given) if errors is None else 0.0  # from given errors, it is already taken off
+    for place, (value, hazard) in enumerate(zip(given.tolist(), hazards.tolist(), strict=True)):
+        d = value - belief
         if math.isnan(d + hazard):
             continue
-        if has_oddballs and is_first:  # there is no belief yet, so a large error is no sign of an oddball
+        if is_first and (has_oddballs or errors is None):  # there is no belief yet, so a large error is no surprise
             is_first = False
             continue
         spread = variance / (1 - tau)
         usual = (1 - hazard) * math.exp(-d * d / (2 * spread)) / math.sqrt(math.tau * spread)
         omega = hazard and hazard / (hazard + length * usual)
-        found[0, place], found[1, place] = omega, tau
+        found[:, place] = omega, tau, d
+        if errors is None:
+            belief += ((1 - omega) * tau + (0 if has_oddballs else omega)) * d
         if has_oddballs:
             u = omega * tau * spread + (1 - omega) * (tau * variance + omega * (d * tau) ** 2) + step**2
         else:

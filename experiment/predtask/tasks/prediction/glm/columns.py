@@ -69,4 +69,4 @@ def _change_estimates(plan: PlannedPrediction, errors: Sequence[int], constants:
     series = Subject(
         "", {name: np.full(len(errors), getattr(plan, name)) for name in ("sd", "hazard", "drift")}, constants
     )
-    return ideal_observer(series, slice(0, len(errors)), np.array(errors, float), has_oddballs=False).T.tolist()
+    return ideal_observer(series, slice(0, len(errors)), np.array(errors, float), has_oddballs=False)[:2].T.tolist()

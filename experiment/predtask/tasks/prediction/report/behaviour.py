@@ -16,6 +16,7 @@ from predtask.tasks.prediction.updates import SETTINGS, PotCondition, after_gaps
 
 FROM_MEAN = Term("error", "points", "the mean distance of a prediction from the true mean")
 FROM_REWARD = Term("error", "points", "the mean distance of a prediction from the reward that followed it")
+UNCORRECTED = "It also follows the noise in the answers."
 NOISY_RATES = (
     "Where the mean is steady, noise in the answers raises this learning rate, and most at a small SD. So it can fall "
     "with the SD in people who don't scale."
@@ -43,7 +44,7 @@ class PredictionBehaviour(Behaviour):
         if not self.findings.variant.is_steady:
             for (table, name), values in self.findings.personal.items():
                 column = name if table == "learning" else f"{table}_{name}"
-                yield Score(column, TERMS.measure(table, name), values.to_numpy(), source=(table, name))
+                yield Score(column, TERMS.measure(table, name), values.to_numpy(), caution=UNCORRECTED)
 
     def estimated(self) -> Iterator[Score]:
         if not self.findings.variant.can_scale:
@@ -58,7 +59,7 @@ class PredictionBehaviour(Behaviour):
 
     def omitted(self) -> list[str]:
         if not self.findings.variant.is_steady:
-            return []
+            return ["`updating_corrected_people.tsv` has the measures of updating, corrected for noise in the answers."]
         return ["The learning rate without a model is left out, since about a steady mean it mostly shows noise."]
 
     def kinds_of_series(self, subject: Subject) -> Sequence[Hashable]:

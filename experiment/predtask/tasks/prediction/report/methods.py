@@ -13,7 +13,7 @@ from predtask.tasks.prediction.report import design, pay, verdict_methods
 from predtask.tasks.prediction.report.references import REFERENCES
 from predtask.tasks.prediction.report.updates import EVENTS
 from predtask.tasks.prediction.settings import PotProtocol
-from predtask.tasks.prediction.updates import FIRST_UNCERTAINTY
+from predtask.tasks.prediction.updates import FIRST_UNCERTAINTY, REFERENCE_RATE
 
 MODEL_NAMES = {
     "bayes": "a Bayesian mean tracker",
@@ -89,6 +89,13 @@ def _updates(found: PredictionFindings) -> Iterator[str]:
         )
     if ("updates", "oddball") in found.personal:
         yield "Among oddballs, that observer ignored a probable oddball, and each series' first update was left out."
+    yield (
+        "Noise in a prediction enters both its error and the next update. For comparing participants, we therefore "
+        "estimated these slopes again with an instrumental variable (Fuller, 1977): the error of a reference learner "
+        f"that saw only the rewards. For the learning rates, that learner had a constant rate of {REFERENCE_RATE}."
+    )
+    if "updates" in found.personal:
+        yield "For the coefficients, it was the Bayesian observer, whose own errors then gave both of its quantities."
 
 
 METHODS = prediction_methods

@@ -4,6 +4,10 @@ from predtask.analysis.report.references import Reference
 
 REFERENCES = (
     Reference(
+        "Fuller, W. A.", 1977, "Some properties of a modification of the limited information estimator",
+        "Econometrica", "45", "939-953",
+    ),
+    Reference(
         "Armstrong, T. B. and Kolesár, M.", 2018, "Optimal inference in a class of regression models",
         "Econometrica", "86", "655-683", "10.3982/ECTA14434",
     ),

@@ -1,5 +1,7 @@
 """What the report says of how people update their predictions, where a mean moves or a pot has oddballs."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -22,25 +24,27 @@ IDEAL = {"error": 0, "changepoint": 1, "uncertainty": 1, "oddball": 0}
 EVENTS = {"changepoint": "a change point", "oddball": "an oddball"}
 SETTING_WORDS = {"sd": "noise SD", "drift": "drift SD", "hazard": "hazard"}
 RATE_TITLE = f"Learning rate ({RATE})"
+CORRECTED = "The same measures, corrected for noise in the answers. Any comparison of groups or sessions takes these."
 BIAS = "Noise in the answers draws it towards 1, the more so where the errors are small."
 
 
-def _measures(found: PredictionFindings) -> Spread:
+def _measures(found: PredictionFindings, *, corrected: bool = False) -> Spread:
     """Return each person's measures of updating."""
-    cells, personal = [subject_cells(each) for each in found.selection.subjects], found.personal
+    cells = [subject_cells(each) for each in found.selection.subjects]
+    personal = found.corrected if corrected else found.personal
     rows = [
         own | {"measure": name, "value": value}
         for table, name in personal
         for own, value in zip(cells, personal[table, name].tolist(), strict=True)
     ]
-    return Spread("updating", pd.DataFrame(rows), ["measure"], found.selection)
+    return Spread("updating_corrected" if corrected else "updating", pd.DataFrame(rows), ["measure"], found.selection)
 
 
 def findings(found: PredictionFindings) -> list[Block]:
     """Return the findings on the learning rate and on the updates' coefficients, over everyone."""
     if found.variant.is_steady or found.personal.empty:
         return []
-    means, blocks = _measures(found), list[Block]()
+    means, corrected, blocks = _measures(found), _measures(found, corrected=True), list[Block]()
     if "learning_rate" in means:
         rate = means["learning_rate"]
         interval = rate.interval(label="95% interval ")
@@ -51,10 +55,25 @@ def findings(found: PredictionFindings) -> list[Block]:
             if f"rate_by_{name}" in means
         ]
         text += f" The rate is {series(changes)}." if changes else ""
+        text += _doubts(means, corrected, "learning", [f"rate_by_{name}" for name in SETTINGS])
         blocks.append(Highlight(f"How fast do people learn? At a rate of {rate.mean:z.2f}.", text))
     if "error" in means:
-        blocks.append(_on_surprises(means))
+        blocks.append(_on_surprises(means, corrected))
     return blocks
+
+
+def _doubts(means: Spread, corrected: Spread, table: str, names: Sequence[str]) -> str:
+    """Return a sentence on those of these effects that are clear only before the correction for noise, if any are."""
+
+    def sign(mean: Mean) -> int:
+        return int(mean.low > 0) - int(mean.high < 0)
+
+    doubted = [
+        f"the {WORDS.measure(table, name).name} is {corrected[name].mean:z.2f}{corrected[name].interval()}"
+        for name in names
+        if name in means and name in corrected and sign(means[name]) not in (0, sign(corrected[name]))
+    ]
+    return f" That may come from noise in the answers: corrected for it, {series(doubted)}." if doubted else ""
 
 
 def _change(change: Mean, setting: str, levels: list[float]) -> str:
@@ -67,7 +86,7 @@ def _change(change: Mean, setting: str, levels: list[float]) -> str:
     return f"higher by {change.mean:.2f}{change.interval()} {where}"
 
 
-def _on_surprises(means: Spread) -> Highlight:
+def _on_surprises(means: Spread, corrected: Spread) -> Highlight:
     """Return the finding on the updates' coefficients. On a sure event, the rate is `error` plus the event's own."""
     events, base = [name for name in EVENTS if name in means], means["error"]
     rates = series(f"{base.mean + means[name].mean:z.2f} after {EVENTS[name]}" for name in events)
@@ -76,7 +95,8 @@ def _on_surprises(means: Spread) -> Highlight:
     return Highlight(
         f"What do they make of a surprising reward? They learn at a rate of {rates}.",
         f"An ideal observer's {'rates are' if events[1:] else 'rate is'} {series(IDEAL[name] for name in events)}. "
-        f"To their baseline rate of {base.mean:z.2f}{base.interval()}, {added}.",
+        f"To their baseline rate of {base.mean:z.2f}{base.interval()}, {added}."
+        + _doubts(means, corrected, "updates", list(causes)),
     )
 
 
@@ -88,13 +108,16 @@ def section(found: PredictionFindings) -> Section:
         meanings = " ".join(f"{capital(term.name)} is {term.meaning}." for term in terms.values())
         caption = f"The measures of updating ({RATE}). A person's rate is their mean over the conditions. {meanings}"
         labels = {name: capital(term.name) for name, term in terms.items()}
+        corrected = _measures(found, corrected=True)
         blocks += [
             f"A learning rate is the slope of a person's updates on their errors. {BIAS} These measures describe the "
             "updates, and don't show which rule people follow.",
             *_by_condition(found),
             *_coefficients(means),
             means.shown("measure", "Measure", labels, caption),
+            corrected.shown("measure", "Measure", labels, CORRECTED),
             *means.tables,
+            *corrected.tables,
             *_after_events(found),
         ]
     return Section("Learning, without a model", blocks)
