@@ -75,6 +75,8 @@ def _test(asked: RecoveryRequest, plan: Plan, test: PrimaryTest, findings: Findi
         sentences.append(f"That measure is {term.meaning}.")
     if test.model:
         sentences.append("It will come from that model's hierarchical fit, whichever model fits best.")
+    elif called := next((each.called for each in findings.measures if each.name == test.measure), ""):
+        sentences.append(f"It will come from {called}.")
     if not test.by:
         apart = series(name for name, size in _sizes(asked).items() if size > 1)
         sentences.append(
