@@ -154,6 +154,53 @@ def test_a_group_that_only_answers_more_noisily_does_not_seem_to_learn_different
     assert "That may come from noise in the answers" in report() and "Fuller, W. A. (1977)" in report()
 
 
+def short_runs(people, runs, trials, seed):
+    """Another program's table of people who all learn at a rate of 0.35. Every other one answers far more noisily."""
+    rng, rows = np.random.default_rng(seed), []
+    for person, run in np.ndindex(people, runs):
+        ev, belief = rng.uniform(25, 75), 50
+        for trial in range(trials):
+            ev = rng.uniform(20, 80) if rng.random() < 0.1 else ev
+            reward, answer = rng.normal([ev, belief], [5, 8 if person % 2 else 2]).clip(0, 100).round()
+            rows.append((f"{seed}x{person}", "AB"[person % 2], run + 1, trial + 1, 5, ev, 0.1, answer, reward))
+            belief += 0.35 * (reward - belief)
+    return pd.DataFrame(
+        rows, columns=["participant", "group", "run", "trial", "sd", "ev", "hazard", "prediction", "reward"]
+    )
+
+
+def test_short_pots_of_one_condition_are_corrected_together():
+    trials = short_runs(40, 20, 10, seed=1)
+    unnamed, named = quick(trials), quick(trials.assign(pot=trials["run"]))
+    assert set(unnamed.learning["pot"]) == {"sd5"}, "a run that happens to have no jump is no pot of its own"
+    assert named.learning["pot"].nunique() == 20
+    assert named.effects["estimate"].tolist() == pytest.approx(unnamed.effects["estimate"].tolist())
+    assert abs(named.effects.set_index("parameter").loc["learning_rate", "estimate"]) < 0.05
+
+
+def test_a_handful_of_updates_decides_no_comparison():
+    trials, brief = short_runs(12, 2, 40, seed=2), short_runs(12, 2, 6, seed=3)
+    with_one = quick(pd.concat([trials, brief.query("participant == '3x1'")]))
+    assert with_one.effects["estimate"].tolist() == pytest.approx(quick(trials).effects["estimate"].tolist())
+    assert any("The coefficients of 3x1 in updates.tsv count in no mean" in note for note in with_one.notes)
+    alone = quick(brief)
+    assert alone.effects.empty and any("none is compared between people" in note for note in alone.notes)
+
+
+def test_a_preregistration_says_how_a_learning_rate_is_tested_or_that_it_cannot_be(study):
+    def text():
+        predtask("recover", "--out", "plan", "--model", "rw", "--participants", 3, "--pool", 0)
+        return Path("plan/preregistration.md").read_text(encoding="utf-8")
+
+    plan_study(groups=["A", "B"])
+    Path("conditions/analysis.toml").write_text('format = 1\n[[test]]\nmeasure = "learning_rate"\nby = "group"\n')
+    assert "[This design can't show that measure." in text()
+    write_pots(JUMPS, STRAYS)
+    moving = text()
+    assert "can't show" not in moving and "It will come from the noise-corrected learning rates." in moving
+    assert "with a probability of 0.15 on each trial" in moving and "its steps will have an SD of 2 points" in moving
+
+
 def test_groups_are_compared_by_each_persons_own_values(study):
     write_pots(JUMPS, JUMPS | {"pot": "wide", "sd": 16})
     plan_study(groups=["A", "B"])

@@ -1,6 +1,6 @@
 """What a task can say of a study without fitting a model: tables, notes, and measures to compare between groups."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 import pandas as pd
@@ -74,6 +74,10 @@ class Findings:
     def stand_ins(self, model: Model, subject: Subject) -> set[str]:
         """Return the model's parameters that pass for `measure` on such trials, and so are never a finding."""
         return set()
+
+    def planned_design(self) -> Iterable[str]:
+        """Return sentences for a preregistration on the design of these trials, beyond their number."""
+        return ()
 
     def notes(self, everyone: Sequence[Subject]) -> list[str]:
         """Return sentences on whom the findings leave out. `everyone` includes those whom no model was fitted to."""

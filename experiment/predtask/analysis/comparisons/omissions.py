@@ -63,7 +63,7 @@ def _partial(found: Comparisons, subjects: Sequence[Subject]) -> Iterator[str]:
     by_lack = defaultdict(list)
     for measure in (each.measure for each in found.exploratory):
         if measure.free and (unmeasured := complete_cases(found.comparer.factors) & ~measure.measured).any():
-            lack = "whose trials give no value" if measure.free.called else f"who are in no {measure.model}"
+            lack = "whose trials give no value to compare" if measure.free.called else f"who are in no {measure.model}"
             by_lack[f"{_names(subjects, unmeasured)}, {lack}"].append(measure.parameter)
     for lack, measures in by_lack.items():
         yield f"{named(measures)} {'are' if len(set(measures)) > 1 else 'is'} compared without {lack}."

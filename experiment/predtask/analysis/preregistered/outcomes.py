@@ -18,7 +18,7 @@ PLANNED_COLUMNS = [
     "test", "column", "contrast", "model", "parameter", "n", "estimate", "low", "high", "p", "p_uncorrected",
     "adjusted_for", "reason",
 ]  # fmt: skip
-NOT_IN_DESIGN = "the design of these trials can't show that measure."
+NOT_IN_DESIGN = "the design of these trials can't show that measure. A model's parameter may serve instead."
 
 
 def compared(test: PrimaryTest, comparer: Comparer, measure: Measure | None, lack: str) -> Iterator[Outcome]:

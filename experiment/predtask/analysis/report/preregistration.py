@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from predtask import __version__
@@ -33,7 +32,8 @@ def section(asked: RecoveryRequest, worked_out: Sequence[Section]) -> Section:
     if not (plan := asked.plan):
         return Section(TITLE, [f"This task has no plan to write one from. {wording.HOW_TO_PLAN}"])
     tables = {block.name: block.frame for each in worked_out for block in each.blocks if isinstance(block, Table)}
-    trials = [asked.first.plan(slot).unanswered for slot in range(1, SLOTS + 1)]
+    # Only trials with answers show which measures the design has.
+    trials = [asked.first.person(asked.expected, number)[0] for number in range(SLOTS)]
     findings = findings_type(asked.task)(Selection(asked.task, asked.family, trials))
     parts = {
         "Design": [" ".join(_design(asked, findings))],
@@ -58,9 +58,7 @@ def _design(asked: RecoveryRequest, findings: Findings) -> Iterator[str]:
     lengths = span(len(run) for slot in range(1, SLOTS + 1) for run in asked.first.plan(slot).runs)
     each = f" in each of {len(sessions)} sessions ({series(sessions)}), which are fitted apart" if sessions[1:] else ""
     yield f"Each participant will play {runs} run{'s' * (runs != '1')} of {lengths} trials of the {task} task{each}."
-    if asked.family.takes_sds:
-        sds = np.unique(np.concatenate([subject["sd"] for subject in findings.selection.subjects])).tolist()
-        yield f"Rewards will come from distributions with {'SDs' if sds[1:] else 'an SD'} of {series(sds)} points."
+    yield from findings.planned_design()
     if protocol.groups[1:]:
         yield f"There will be {len(protocol.groups)} groups ({series(protocol.groups)}). [Say how people are assigned.]"
     yield f"We will run and analyse the study with predtask {__version__}; the protocol's code is {code_of(protocol)}."
@@ -85,8 +83,8 @@ def _test(asked: RecoveryRequest, plan: Plan, test: PrimaryTest, findings: Findi
     sentences.append(wording.caution(plan, test, findings))
     if lacking := [each.name for each in test.by if _sizes(asked).get(each.name, 2) < 2]:
         sentences.append(f"[The protocol has no two {lacking[0]}s. Add them, or give that column with --with.]")
-    if not test.model and test.measure == getattr(findings.measure, "name", None) and not asked.measure:
-        sentences.append("[This design can't show that measure. Change the design or the plan.]")
+    if not test.model and all(each.name != test.measure for each in findings.measures):
+        sentences.append("[This design can't show that measure. Change the design, or plan a model's parameter.]")
     return " ".join(filter(None, sentences))
 
 

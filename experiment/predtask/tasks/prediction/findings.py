@@ -10,10 +10,11 @@ import pandas as pd
 from predtask.analysis.findings import ModelFreeMeasure
 from predtask.analysis.models.base import Subject
 from predtask.analysis.trials.selection import subject_cells
+from predtask.analysis.wording import series
 from predtask.core.errors import listed
 from predtask.tasks.prediction.models.variant import Variant, column_or_blanks, cued_sds
 from predtask.tasks.prediction.rates import ConditionRates
-from predtask.tasks.prediction.updates import SETTINGS, TERMS, PotCondition, pot_rates, update_terms
+from predtask.tasks.prediction.updates import SETTINGS, TERMS, UPDATES_PER_SLOPE, PotCondition, pot_rates, update_terms
 from predtask.tasks.prediction.verdict.findings import ScalingFindings
 
 OF_UPDATES: dict[str, Any] = {
@@ -95,15 +96,20 @@ class PredictionFindings(ScalingFindings):
 
         `learning_rate` is the mean over the conditions. `rate_by_sd` is the rate at the study's largest SD less that
         at its smallest, and likewise for the pots' other settings. Whoever lost a condition that a measure rests on
-        has no value of it.
+        has no value of it, and nor has someone with too few updates for the coefficients.
         """
         rates = self.by_condition
         found = {("learning", "learning_rate"): rates.mean()}
         found |= {("learning", f"rate_by_{name}"): rates.change(name) for name in SETTINGS if rates.levels(name)[1:]}
         whole = np.flatnonzero(~rates.lost[:, rates.conditions["hazard"] > 0].any(axis=1))
-        terms = self.coefficients[self.coefficients.index.isin(whole)]
+        terms = self.coefficients[self.coefficients.index.isin(whole) & ~self._are_few]
         found |= {("updates", name): terms[name] for name in TERMS if name in terms}
         return pd.DataFrame(found, range(len(self.selection.subjects))).dropna(axis=1, how="all")
+
+    @property
+    def _are_few(self) -> "pd.Series[bool]":
+        """Whether each row of `coefficients` rests on too few updates to count."""
+        return self.coefficients["n"] < UPDATES_PER_SLOPE * self.coefficients.filter(TERMS).notna().sum(axis=1)
 
     @cached_property
     def corrected(self) -> pd.DataFrame:
@@ -126,6 +132,24 @@ class PredictionFindings(ScalingFindings):
         values = self.corrected[measure.table, measure.name]
         return {self.selection.subjects[place].name: values[place] for place in members}
 
+    def planned_design(self) -> Iterator[str]:
+        def stated(name: str, mean: str | None = None) -> list[float]:
+            own = (each[name][each["mean"] == mean] if mean else each[name] for each in self.selection.subjects)
+            return [x for x in np.unique(np.concatenate(list(own))).tolist() if x > 0]
+
+        sds = stated("sd")
+        yield f"Rewards will come from distributions with {'SDs' if sds[1:] else 'an SD'} of {series(sds)} points."
+        for sentence, values in (
+            (
+                "Where a mean jumps, it will do so with a probability of {} on each trial.",
+                stated("hazard", "changepoint"),
+            ),
+            ("Where there are oddballs, a reward will be one with a probability of {}.", stated("hazard", "oddball")),
+            ("Where a mean drifts, its steps will have an SD of {} points.", stated("drift")),
+        ):
+            if values:
+                yield sentence.format(series(values).replace(" and ", " or "))
+
     def notes(self, everyone: Sequence[Subject]) -> list[str]:
         notes = super().notes(everyone) if self.asks_about_scaling else []
         if not self.variant.is_steady:
@@ -140,6 +164,11 @@ class PredictionFindings(ScalingFindings):
                 )
         elif lacking := [self.selection.subjects[n].name for n in self.coefficients.query("error.isna()").index]:
             notes.append(f"updates.tsv has no values for {listed(lacking)}, whose updates are too few or too alike.")
+        if few := [self.selection.subjects[n].name for n in self.coefficients.index[self._are_few]]:
+            notes.append(
+                f"The coefficients of {listed(few)} in updates.tsv count in no mean or comparison, since that takes "
+                f"{UPDATES_PER_SLOPE} updates for each coefficient."
+            )
         return notes
 
     def _on_conditions(self) -> Iterator[str]:
@@ -152,6 +181,11 @@ class PredictionFindings(ScalingFindings):
                 f"There is no learning rate in one of the design's conditions for {listed(names, MOST_NAMED)} "
                 f"({names[0]} has none at {stated}). They are left out of each mean and comparison without a model "
                 "that needs it."
+            )
+        if not self.personal.empty and self.corrected.isna().all(axis=None):
+            yield (
+                f"No measure of updating can be corrected for noise in the answers, which takes {UPDATES_PER_SLOPE} "
+                "updates in each condition. So none is compared between people."
             )
         if len(set(rates.parts)) > 1:
             yield (

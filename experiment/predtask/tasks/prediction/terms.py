@@ -46,14 +46,21 @@ TERMS = Terms(
             "how much less people learn from an error where the cued SD is larger",
             ("adapt less to the cued spread of rewards", "adapt more to the cued spread of rewards"),
         ),
-        "learning_rate": Term("learning rate", RATE, "the share of an error by which the next prediction moves", SPEED),
-        "rate_by_sd": Term("change of learning rate with noise", RATE, RATE_CHANGE.format("SD")),
+        "learning_rate": Term(
+            "learning rate",
+            RATE,
+            "the share of an error by which the next prediction moves",
+            ("update their predictions less", "update their predictions more"),  # which repeating an answer does too
+        ),
+        "rate_by_sd": Term("change of learning rate with the SD", RATE, RATE_CHANGE.format("SD")),
         "rate_by_drift": Term("change of learning rate with drift", RATE, RATE_CHANGE.format("drift")),
         "rate_by_hazard": Term("change of learning rate with hazard", RATE, RATE_CHANGE.format("hazard")),
         "updates.error": Term("baseline learning", RATE, "the learning that no surprise or doubt accounts for"),
-        "updates.changepoint": Term("learning from change points", RATE, "what a probable change point adds"),
-        "updates.uncertainty": Term("learning from uncertainty", RATE, "what doubt about the mean adds"),
-        "updates.oddball": Term("learning from oddballs", RATE, "what a probable oddball adds"),
+        "updates.changepoint": Term(
+            "learning from change points", RATE, "what a probable change point adds to the rate"
+        ),
+        "updates.uncertainty": Term("learning from uncertainty", RATE, "what doubt about the mean adds to the rate"),
+        "updates.oddball": Term("learning from oddballs", RATE, "what a probable oddball adds to the rate"),
         "alpha": FIRST_RATE,
         **dict.fromkeys(
             ("rw.alpha", "capped.alpha"),

@@ -24,6 +24,7 @@ TERMS = ("error", "changepoint", "uncertainty", "oddball")  # the coefficients o
 SETTINGS = ("sd", "drift", "hazard")  # of a pot, which a learning rate may depend on
 REFERENCE_RATE = 0.5  # of the reference learner for a pot's learning rate
 OPENING_REWARDS = 5  # a reference learner starts at the median of so many, which an oddball hardly moves
+UPDATES_PER_SLOPE = 10  # from fewer, one person's value can lie so far out that it decides a comparison
 IN_BLOCKS = 2 / 3  # pots come in blocks if over this share of trials have the pot of the trial before
 
 
@@ -132,23 +133,30 @@ class PotRate(NamedTuple):
 
 
 def pot_rates(subject: Subject, *, corrected: bool) -> Iterator[PotRate]:
-    """Yield the learning rate in each pot, in the order met. A pot that comes in several runs has one for them all."""
+    """Yield the learning rate in each pot, in the order met. A pot that comes in several runs has one for them all.
+
+    The correction needs many updates, so a `corrected` rate is that of all the pots of a condition together.
+    """
     steps = Steps.of(subject, corrected=corrected)
     series = [(PotCondition.of(subject, rows), rows) for rows in subject.slices]
     conditions = [each for each, _ in series]
-    pots = grouped(((_pot_name(subject, rows, each, conditions), each), rows) for each, rows in series)
+    evs = column_or_blanks(subject, "ev")
+    moving = {each for each, rows in series if each.hazard or each.drift or np.ptp(evs[rows]) > 0}
+    names = ("" if corrected else _pot_name(subject, rows, each, conditions, each in moving) for each, rows in series)
+    pots = grouped(((name, each), rows) for name, (each, rows) in zip(names, series, strict=True))
     for (name, condition), own in pots.items():
-        yield PotRate(name, condition, *steps.rate(np.r_[tuple(own)]))
+        n, rate = steps.rate(np.r_[tuple(own)])
+        yield PotRate(name, condition, n, math.nan if corrected and n < UPDATES_PER_SLOPE else rate)
 
 
-def _pot_name(subject: Subject, rows: slice, own: PotCondition, every: list[PotCondition]) -> str:
+def _pot_name(subject: Subject, rows: slice, own: PotCondition, every: list[PotCondition], moves: bool) -> str:
     """Return a series' pot. One that its table doesn't name is called after what is stated of it, as `sd5-ev35`."""
     if "pot" in subject.columns and (name := subject["pot"][rows.start]):
         return str(name)
     evs = column_or_blanks(subject, "ev")[rows]
     numbers = {
         "sd": own.sd,
-        "ev": None if np.ptp(evs) else evs[0],
+        "ev": None if moves or np.ptp(evs) else evs[0],
         "cued": own.false_sd,
         "drift": own.drift or None,
         "hazard": own.hazard if len({each.hazard for each in every} - {None}) > 1 else None,

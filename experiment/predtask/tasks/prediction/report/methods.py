@@ -13,7 +13,7 @@ from predtask.tasks.prediction.report import design, pay, verdict_methods
 from predtask.tasks.prediction.report.references import REFERENCES
 from predtask.tasks.prediction.report.updates import EVENTS
 from predtask.tasks.prediction.settings import PotProtocol
-from predtask.tasks.prediction.updates import FIRST_UNCERTAINTY, REFERENCE_RATE
+from predtask.tasks.prediction.updates import FIRST_UNCERTAINTY, REFERENCE_RATE, UPDATES_PER_SLOPE
 
 MODEL_NAMES = {
     "bayes": "a Bayesian mean tracker",
@@ -92,7 +92,9 @@ def _updates(found: PredictionFindings) -> Iterator[str]:
     yield (
         "Noise in a prediction enters both its error and the next update. For comparing participants, we therefore "
         "estimated these slopes again with an instrumental variable (Fuller, 1977): the error of a reference learner "
-        f"that saw only the rewards. For the learning rates, that learner had a constant rate of {REFERENCE_RATE}."
+        f"that saw only the rewards. For the learning rates, that learner had a constant rate of {REFERENCE_RATE}, "
+        f"and each condition's distributions were taken together. We required {UPDATES_PER_SLOPE} updates for each "
+        "slope."
     )
     if "updates" in found.personal:
         yield "For the coefficients, it was the Bayesian observer, whose own errors then gave both of its quantities."

@@ -25,7 +25,12 @@ EVENTS = {"changepoint": "a change point", "oddball": "an oddball"}
 SETTING_WORDS = {"sd": "noise SD", "drift": "drift SD", "hazard": "hazard"}
 RATE_TITLE = f"Learning rate ({RATE})"
 CORRECTED = "The same measures, corrected for noise in the answers. Any comparison of groups or sessions takes these."
-BIAS = "Noise in the answers draws it towards 1, the more so where the errors are small."
+PLAIN = "This is not corrected for noise in the answers."
+BIAS = (
+    "An answer that is repeated counts as no learning. Noise in the answers draws the slope towards 1, the more so "
+    "where the errors are small, so noisier people can seem to learn faster even if they learn more slowly. One table "
+    "below is corrected for that."
+)
 
 
 def _measures(found: PredictionFindings, *, corrected: bool = False) -> Spread:
@@ -48,7 +53,10 @@ def findings(found: PredictionFindings) -> list[Block]:
     if "learning_rate" in means:
         rate = means["learning_rate"]
         interval = rate.interval(label="95% interval ")
-        text = f"Predictions move by that share of the last error{interval}; noise in the answers draws it towards 1."
+        text = f"Predictions move by that share of the last error{interval}."
+        headline = f"How fast do people learn? At a rate of {rate.mean:z.2f}"
+        if "learning_rate" in corrected:
+            headline += f", or {corrected['learning_rate'].mean:z.2f} corrected for noisy answers"
         changes = [
             _change(means[f"rate_by_{name}"], SETTING_WORDS[name], found.by_condition.levels(name))
             for name in SETTINGS
@@ -56,7 +64,7 @@ def findings(found: PredictionFindings) -> list[Block]:
         ]
         text += f" The rate is {series(changes)}." if changes else ""
         text += _doubts(means, corrected, "learning", [f"rate_by_{name}" for name in SETTINGS])
-        blocks.append(Highlight(f"How fast do people learn? At a rate of {rate.mean:z.2f}.", text))
+        blocks.append(Highlight(f"{headline}.", text))
     if "error" in means:
         blocks.append(_on_surprises(means, corrected))
     return blocks
@@ -106,7 +114,7 @@ def section(found: PredictionFindings) -> Section:
     if not found.variant.is_steady and not found.personal.empty:
         means, terms = _measures(found), {name: WORDS.measure(table, name) for table, name in found.personal}
         meanings = " ".join(f"{capital(term.name)} is {term.meaning}." for term in terms.values())
-        caption = f"The measures of updating ({RATE}). A person's rate is their mean over the conditions. {meanings}"
+        caption = f"The measures of updating ({RATE}). {PLAIN} A person's rate is their mean over the conditions."
         labels = {name: capital(term.name) for name, term in terms.items()}
         corrected = _measures(found, corrected=True)
         blocks += [
@@ -114,7 +122,7 @@ def section(found: PredictionFindings) -> Section:
             "updates, and don't show which rule people follow.",
             *_by_condition(found),
             *_coefficients(means),
-            means.shown("measure", "Measure", labels, caption),
+            means.shown("measure", "Measure", labels, f"{caption} {meanings}"),
             corrected.shown("measure", "Measure", labels, CORRECTED),
             *means.tables,
             *corrected.tables,
@@ -152,8 +160,14 @@ def _by_condition(found: PredictionFindings) -> list[Block]:
     chart = Chart(Axis(levels=levels), Axis(RATE_TITLE, limits=(0, 1)), spread.marks("condition"))
     is_wide = len(levels) * max(len(spread.colors), 1) > 4
     return [
-        draw("learning", f"The learning rate in each condition. {DOTS}", [chart], legend=spread.colors, wide=is_wide),
-        spread.shown("condition", "Condition", levels, f"The learning rate ({RATE}) in each condition."),
+        draw(
+            "learning",
+            f"The learning rate in each condition. {PLAIN} {DOTS}",
+            [chart],
+            legend=spread.colors,
+            wide=is_wide,
+        ),
+        spread.shown("condition", "Condition", levels, f"The learning rate ({RATE}) in each condition. {PLAIN}"),
         *spread.tables,
     ]
 
@@ -170,7 +184,7 @@ def _coefficients(means: Spread) -> list[Block]:
         if name in means
     ]
     caption = (
-        f"What the updates depend on. {DOTS} The dashed line is the ideal observer. Noise in the answers raises "
+        f"What the updates depend on. {DOTS} The dashed line is the ideal observer. {PLAIN} That noise raises "
         "baseline learning, and lapses pass for surprises that were followed."
     )
     return [draw("updates", caption, charts, legend=means.colors, across=4)] if charts else []
