@@ -53,7 +53,7 @@ def findings(found: PredictionFindings) -> list[Block]:
     if "learning_rate" in means:
         rate = means["learning_rate"]
         interval = rate.interval(label="95% interval ")
-        text = f"Predictions move by that share of the last error{interval}."
+        text = f"Predictions move by {rate.mean:z.2f} of the last error{interval}."
         headline = f"How fast do people learn? At a rate of {rate.mean:z.2f}"
         if "learning_rate" in corrected:
             headline += f", or {corrected['learning_rate'].mean:z.2f} corrected for noisy answers"
