@@ -258,10 +258,11 @@ def test_the_lab_records_the_plan_and_a_broken_one_stops_nothing(scanner):
 def test_the_server_records_the_plan_of_the_moment(study):
     shorten(["prediction"])
     with Server() as server:
-        Client(server, "first").visit()
+        first, second = Client(server, "first"), Client(server, "second")
+        first.visit()
         state(one_test(measure="scaling"))
-        Client(server, "second").visit()
-    assert list(recorded_plans("data").values()) == [{}, {"test": [{"measure": "scaling"}]}]
+        second.visit()
+    assert recorded_plans("data") == {first.id: {}, second.id: {"test": [{"measure": "scaling"}]}}
 
 
 @pytest.mark.slow

@@ -107,7 +107,8 @@ def test_the_report_on_moving_means_says_how_fast_people_learn_and_on_what_that_
     predtask("fit", "trials.csv", "--out", "out", "--model", "rw", "--no-pooling")
     first = checked("learning", *(("updates", "learning_after") if template == "changepoint" else ()))
     rates = table("learning").pivot_table("learning_rate", "participant", "sd")
-    assert f"At a rate of {rates.mean().mean():.2f}." in first
+    corrected = table("updating_corrected_people").query("measure == 'learning_rate'")["value"].mean()
+    assert f"At a rate of {rates.mean().mean():.2f}, or {corrected:.2f} corrected for noisy answers." in first
     change = ttest_1samp(rates.iloc[:, -1] - rates.iloc[:, 0], 0)
     low, high = sorted(np.abs(change.confidence_interval()))
     stated = f"{'lower' if change.statistic < 0 else 'higher'} by {(low + high) / 2:.2f} ({low:.2f} to {high:.2f}) at"
