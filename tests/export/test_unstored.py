@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -215,7 +214,7 @@ def test_a_damaged_image_stops_the_export_and_an_empty_one_counts_as_none():
     assert origins() == [0]
 
 
-@pytest.mark.skipif(not shutil.which("git-annex"), reason="needs git-annex")
+@pytest.mark.packages
 @pytest.mark.parametrize("unlocked", [False, True])
 def test_a_clone_made_by_git_annex(unlocked):
     scan(243), image("echo-1_bold", 240), image("echo-2_bold", 240), image("echo-1_noRF", 3)
@@ -228,7 +227,7 @@ def test_a_clone_made_by_git_annex(unlocked):
     assert origins() == [LAST]
 
 
-@pytest.mark.skipif(not shutil.which("git-annex"), reason="needs git-annex")
+@pytest.mark.packages
 def test_one_command_fetches_all_that_an_export_needs():
     for label in ("01", "02", "03"):
         scan(243, label), image("run-1_bold", 240, label), image("run-1_noRF", 3, label)
