@@ -1,6 +1,5 @@
 """Who is suggested for leaving out. benchmarks/screening.py measures the rates on many more people."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,8 +21,6 @@ from predtask.records.journal.headers import Comprehension, GivenAnswer
 from predtask.records.register.people import find_everyone
 from predtask.tasks.prediction.screening import _mean_distance
 from stepping import ANSWERS, INATTENTIVE, MOOD, set_steps, visit
-
-REAL = os.environ.get("PREDTASK_REAL_DATA")
 
 
 @pytest.fixture(scope="module")
@@ -117,9 +114,8 @@ def test_journals_say_how_many_runs_were_due_even_if_nobody_has_them_all(study):
     assert results.screening["missing_runs"].tolist() == [2] and results.screened.unjudged == ["01"]
 
 
-@pytest.mark.skipif(not REAL, reason="PREDTASK_REAL_DATA names no folder of real data")
-def test_few_real_people_are_suggested_unless_their_answers_are_shuffled():
-    rng, trials = np.random.default_rng(4), pd.read_csv(Path(REAL, "piray-2024", "experiment1.csv"))
+def test_few_real_people_are_suggested_unless_their_answers_are_shuffled(real_data):
+    rng, trials = np.random.default_rng(4), pd.read_csv(real_data / "piray-2024" / "experiment1.csv")
     names = ("run", "sd", "prediction", "reward")
     people = [{name: own[name].to_numpy() for name in names} for _, own in trials.groupby("participant")]
     assert Screening(selection_of(people)).table["suggested"].mean() <= 0.05
